@@ -37,7 +37,7 @@ class Tool:
         members = self.schema.get("properties")
         if not isinstance(members, dict):
             return self.schema
-        bare = {name: one for name, one in members.items() if name in lines and isinstance(one, dict)}
+        bare = {name: one for name in lines if isinstance(one := members.get(name), dict) and "$ref" not in one}
         return self.schema | {
             "properties": members | {name: {"description": lines[name]} | bare[name] for name in bare}
         }

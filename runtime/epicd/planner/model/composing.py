@@ -38,6 +38,6 @@ def subjects(tool: Tool) -> frozenset[str]:
 
 
 def _language_of(tool: Tool, slot: Slot) -> Json:
-    text = f"{slot.label} {slot.description} {tool.description[:200]}".lower()
+    text = f"{slot.label} {slot.description} {tool.own_name} {tool.description[:200]}".lower()
     languages: list[Json] = prompts.read("query_languages.yaml")
     return next(one for one in languages if re.search(one["named"], text))

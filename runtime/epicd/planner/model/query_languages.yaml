@@ -16,7 +16,7 @@
     printers grouped by model: SELECT model, COUNT(*) FROM printers GROUP BY model
 
 - language: SQL
-  named: sql\b|\bselect\b
+  named: sql|\bselect\b
   about: *tables
   queries:
     name and site of printers with duplex true: SELECT name, site FROM printers WHERE duplex = true

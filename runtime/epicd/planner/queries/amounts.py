@@ -29,9 +29,8 @@ def unit_of(column: Column) -> Unit | None:
     named = (UNITS[low] for low in facts(column).words if low in UNITS and len(low) > 1)
     by_kind = {"size": UNITS["byte"], "seconds": UNITS["second"]}.get(column.kind)
     # A `size` of a few thousand at most is more likely in gigabytes than in bytes.
-    is_a_size = (
-        column.kind == "number" and "size" in facts(column).words and any(len(str(one)) > 5 for one in column.counts)
-    )
+    is_a_size = column.kind == "number" and "size" in facts(column).words
+    is_a_size = is_a_size and any((number(one) or 0) >= 100_000 for one in column.counts)
     is_a_duration = column.kind == "number" and not {"duration", "ttl"}.isdisjoint(facts(column).words)
     return by_kind or next(named, UNITS["byte"] if is_a_size else UNITS["second"] if is_a_duration else None)
 
@@ -92,6 +91,9 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
     is_since &= not {parsed.lows[at] for at in places} & {"last", "past"}
     tests = [_bounded(words, one, bound, is_since=is_since) for one in terms]
     if pair := _column_pair(words, places, columns):
+        span = range(words.condition(pair[:1]).start - 1, words.condition(places).stop)
+        if any(words.low(at) in NEGATIONS for at in span):
+            raise UnclearQueryError(f"it is not clear what the negation covers in {words.quote([*pair, *places])}")
         both = [
             _bounded(
                 words,
@@ -108,7 +110,10 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
 def _column_pair(words: TableWords, places: Places, columns: Sequence[Column]) -> tuple[int, int] | None:
     """The indexes of two columns that share a bound, as in `cpu or memory over 80%`."""
     own = words.condition(places)
-    for first in (own.start - 2, own.stop - 1):
+    lead = own.start - 2
+    if words.low(lead - 1) in NEGATIONS and words.low(lead + 1) == "or" and words.names[lead].keys() & columns:
+        return lead, lead + 2  # `no cpu or memory over 80%`
+    for first in (lead, own.stop - 1):
         named = [words.names[at].keys() & columns for at in (first, first + 2) if words.is_open(at)]
         if len(named) == 2 and all(named) and named[0] != named[1] and words.low(first + 1) in ("and", "or"):
             other = words.condition([first if first < own.start else first + 2])
@@ -310,7 +315,7 @@ def _bounded(words: TableWords, term: SqlTerm, bound: Bound, *, is_since: bool) 
     operator = _MIRRORED.get(operator, operator) if _is_reversed(words, bound.places, term) else operator
     unit = column and unit_of(column)
     values = [tidy(convert(one, unit) or 0) if unit and one.unit else one.value for one in amounts]
-    return sql.between(term, *values) if upper else sql.compare(term, operator, values[0])
+    return sql.between(term, *sorted(values)) if upper else sql.compare(term, operator, values[0])
 
 
 def _from_now(words: TableWords, amount: Quantity, *, is_ahead: bool) -> str:

@@ -22,6 +22,7 @@ _ENDS = frozenset((".", "?", "with", "that", "by", "in", "on", "from", "for", "p
 _JOINS = wordset("and or but , . ; ? except unless if select")
 _BREAKS = _JOINS | wordset("that that's which who whose where with without")  # Each begins another condition.
 _IMPLIED = stems("last count enabled")  # `Seen` is `last_seen`, and not `first_seen`.
+_BESIDE_A_VALUE = stems("level message mail")
 _THAT = wordset("it them there")
 DETERMINERS = wordset("the all every any each select")
 _DIRECTIONS = {"from": "source", "to": "destination"}
@@ -102,6 +103,8 @@ class TableWords:
             return self.is_context(at) or own in vocabulary.EVENTS | vocabulary.ROWS
         if is_an_adjective and named and all(one.kind == "utc" and len(one.cells) == self.table.size for one in named):
             return self.low(at - 1) not in DETERMINERS  # Every row was `placed`, if each has a `placed_at`.
+        if self.acts and own in _BESIDE_A_VALUE and not self.is_context(at):  # `error level`, but not `with a level`
+            return any(self.is_anchor(one) for one in (at - 1, at + 1) if 0 <= one < len(self.lows))
         is_a_noun = own in vocabulary.EVENTS or low.removesuffix("s") in vocabulary.LOOKING - {"select"}
         if self.is_context(at) or own in vocabulary.PLAIN_NOUNS or (is_a_noun and not is_an_adjective):
             return True

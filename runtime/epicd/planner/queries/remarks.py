@@ -10,6 +10,7 @@ from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS
 
 _SPEAKERS = wordset("i i'm i've we we're we've they they're it it's that's this thanks thank")
 _POINTING = wordset("it its his her him their there")
+_OWNERS = wordset("his her their")
 _THE_ROWS = wordset("them they those these ones")  # After `some hosts are old`, these make the remark a condition.
 _RESTRICTING = EXCEPTIONS | wordset("only just")
 
@@ -23,14 +24,16 @@ def take_remarks(words: TableWords) -> None:
         lows = [words.lows[at] for at in places if words.parsed.words[at].kind != "mark"]
         has_a_verb = any(low in AUXILIARIES | _SPEAKERS or low.endswith(("left", "n't")) for low in lows)
         has_a_verb |= is_leading and words.lows[remark.last] in (".", "!") and any(low.endswith("ed") for low in lows)
-        ordered = " ".join(words.lows[orders[-1].first : orders[-1].last + 1])
-        is_of_the_rows = not _THE_ROWS.isdisjoint(ordered.split()[:4]) if is_leading else False
+        ordered = words.lows[orders[-1].first : orders[-1].last + 1]
+        is_of_the_rows = not _THE_ROWS.isdisjoint(ordered[:4]) if is_leading else False
         if len(lows) < 2 or lows[0] in PREPOSITIONS or not has_a_verb or is_of_the_rows or _RESTRICTING & {*lows}:
             continue
         values = [at for at in places if is_in_a_cell(words, at) and words.lows[at] not in ordered]
-        is_pointed_at = is_leading and not _POINTING.isdisjoint(ordered.split()) and NEGATIONS.isdisjoint(lows)
+        is_pointed_at = is_leading and not _POINTING.isdisjoint(ordered) and NEGATIONS.isdisjoint(lows)
         if is_pointed_at and any(map(words.names_result, places)):  # `One host is unencrypted. Isolate it.`
             continue
+        if is_pointed_at and not values and not _OWNERS.isdisjoint(ordered):
+            raise UnclearQueryError(f"no row has whom {words.quote(places)} speaks of")
         if not is_pointed_at and (values or not (is_leading or lows[0] in _SPEAKERS)):
             raise UnclearQueryError(f"it is not clear whether {words.quote(places)} limits the rows")
         words.doubted.update(at for at in places if at not in values)

@@ -41,7 +41,7 @@ _TIMES = re.compile(r"\b(than|least|most|only|exactly|\w+ed) (once|twice)\b")
 _RANGE = re.compile(r"(?<![\w./:-])(\d{1,3})[-–](\d{1,4})(?![\w/:-]|\.\d)")
 _PROVISO = re.compile(r"\b(?:but )?(?:(?:as|so) long as|provided(?: that)?|only if)\b", re.IGNORECASE)
 _REASON = re.compile(
-    r"(?:,? (?:because(?! of)|so that|as (?:it|they) )|, they're)\b.*?(?=[,;]| but | except | unless |\. |$)",
+    r"(?:,? (?:because(?! of)|so that|as (?:it|they) ))\b.*?(?=[,;]| but | except | unless |\. |$)",
     re.IGNORECASE,
 )
 

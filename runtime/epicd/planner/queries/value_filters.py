@@ -11,6 +11,7 @@ from epicd.planner.queries.matching import EXACT, SPELLED, TableWords, best_colu
 from epicd.planner.queries.sql import (
     Predicate,
     SqlTerm,
+    UnclearQueryError,
     between,
     call_predicate,
     comparable,
@@ -265,7 +266,10 @@ def version_filters(words: TableWords) -> Iterator[RowFilter]:
         scores = words.near(relation.places, (one for one in words.columns if one in columns or one.kind != "text"))
         is_named = not {*columns}.isdisjoint(best_columns(scores)) and max(scores.values()) > SPELLED / 2
         is_marked = low[0] == "v" or low.count(".") == 2 or low[-1] == "x"
-        if is_named or is_marked or ("." in low and not any(scores.values())):
+        has_no_rival = not any(scores.values()) and not any(one.kind == "number" for one in scores.keys() - {*columns})
+        if is_named or is_marked or ("." in low and has_no_rival):
+            if words.low(at - 1) == "between" or words.low(at + 1) in ("to", "through", "-"):
+                raise UnclearQueryError("a range of versions needs two bounds, such as `at least 1.2 and below 1.4`")
             # An older version is a lower one, although an older row has a greater age.
             is_of_age = not {"older", "newer"}.isdisjoint(words.lows[one] for one in relation.places)
             operator = relation.operator.translate(str.maketrans("<>", "><") if is_of_age else {}) or "="
@@ -380,7 +384,7 @@ def _shortened(words: TableWords, at: int) -> list[Predicate]:
 
 def _opposite(words: TableWords, at: int) -> list[Predicate]:
     """`Unhealthy` is all but `healthy`. `Unpaid` is clear only if there is one value besides `paid`."""
-    root = re.sub("^(?:un|non|in)", "", words.lows[at])
+    root = re.sub("^(?:un|non|in(?=active|valid|complete|secure|compatible|eligible))", "", words.lows[at])
     if root == words.lows[at] or any(one.kind == "flag" and root in facts(one).words for one in words.columns):
         return []
     holders = (one for one in words.columns if root in facts(one).spellings)
