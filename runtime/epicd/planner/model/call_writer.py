@@ -116,8 +116,10 @@ class CallWriter:
         self._reply.text += f" {_as_json(value)}"
 
     def _value(self, slot: Slot, node: Json, ending: str) -> Any:
-        if slot.takes_a_query or self._priors.literal_query(slot):
-            return self._priors.literal_query(slot) or self._query(slot)
+        if query := self._priors.literal_query(slot):
+            return query
+        if slot.takes_a_query:
+            return self._query(slot)
         priors = {_as_json(value): weight for value, weight in reversed(self._priors.values(slot, self._arguments))}
         guess = max(priors, key=priors.__getitem__, default="")
         written = self._language.write(self._prompt, self._reply.text, for_grammar(node), guess and guess + ending)

@@ -35,9 +35,9 @@ class ArgumentReview(SupportCheck):
                 return True
         if self._is_a_setting(slot, value):
             return False
-        if slot.kind == "number" and not parsed.quantities and str(value) not in slot.description:
-            return value != slot.default and not self.is_stated(slot, value)
-        if slot.expects & hints.MOMENTS and not (parsed.moments or re.search(r"\d{4}", parsed.text)):
+        lacks_a_number = slot.kind == "number" and not parsed.quantities and str(value) not in slot.description
+        lacks_a_time = slot.expects & hints.MOMENTS and not (parsed.moments or re.search(r"\d{4}", parsed.text))
+        if lacks_a_number or lacks_a_time:
             return value != slot.default and not self.is_stated(slot, value)
         is_the_order = len(lows) > 2 and " ".join(parsed.text.lower().split()).startswith(" ".join(lows))
         if is_the_order and profile_of(self.tool).is_known_to_change and not slot.takes_a_query:
