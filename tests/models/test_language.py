@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 
 import pytest
 from tests.support.models import MODEL, loaded
@@ -87,3 +88,21 @@ def test_text_beyond_the_context_is_refused_and_the_model_goes_on(models):
         models.language.choose(ModelPrompt("", ["word " * 300]), "", ["a", "b"])
     for system in "abcde":  # Together they overfill the context, so the older ones make room.
         assert models.language.choose(ModelPrompt(system, [f"{system} " * 150]), "", ["0", "1"])
+
+
+def test_a_reply_keeps_to_its_grammar(models):
+    grammar = 'start: "SELECT " COLUMN (", " COLUMN)? " FROM t"\nCOLUMN: "fan" | "rack"'
+    text, log_prob = models.language.generate(
+        ModelPrompt("", ["Write SQL for the name and age of each user."]), grammar
+    )
+    assert re.fullmatch(r"SELECT (fan|rack)(, (fan|rack))? FROM t", text) and log_prob < 0
+
+
+def test_a_reply_goes_on_past_a_place_where_its_grammar_may_end(models):
+    counting = ModelPrompt("Count to 4.", ["Count.", "1 2 3 4", "Count.", "1 2 3 4", "Count."])
+    assert models.language.generate(counting, 'start: /[0-9]/ (" " /[0-9]/)*')[0] == "1 2 3 4"
+
+
+def test_a_faulty_grammar_is_refused(models):
+    with pytest.raises(InvalidError, match="no grammar can hold it"):
+        models.language.generate(ASKED, "start: missing")

@@ -82,6 +82,9 @@ class LanguageModel(Protocol):
         None if the model does not end it. `draft` is a guess at the value, which saves time if it is right.
         """
 
+    def generate(self, prompt: ModelPrompt, grammar: str) -> tuple[str, float] | None:
+        """A reply under a grammar in llguidance's Lark syntax, and its log-probability. None if it does not end."""
+
     def likelihood(self, prompt: ModelPrompt, reply: str, limit: int) -> float:
         """The log-probability of the first `limit` tokens of this reply."""
 

@@ -72,27 +72,16 @@ class LlamaEngine:
         return scores
 
     def write(self, prompt: ModelPrompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
-        text = self._template.prompt(prompt) + self._template.reply(stem)
-        tokens, matcher = self._vocabulary.encode_prompt(text), self._matcher(schema)
-        request = self._vocabulary.encode(prompt.turns[-1])
-        with_draft = self._vocabulary.encode_prompt(f"{text} {self._template.reply(draft)}") if draft else []
-        drafted = with_draft[len(tokens) :]
-        written: list[int] = []
-        log_prob = 0.0
-        while not matcher.is_accepting():
-            if len(written) > MAX_VALUE_TOKENS + len(request) or _is_looping(written, request):
-                return None
-            if not (following := matcher.compute_ff_tokens()):  # Forced syntax joins the next batch.
-                on_draft = drafted[len(written) :][:_DRAFT] if drafted[: len(written)] == written else []
-                logits = self._context.logits(prompt.system, tokens + written, on_draft or _lookup(written, request))
-                allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), np.uint8))
-                log_probs = _log_softmax(logits[allowed])
-                following, log_prob = [int(allowed[log_probs.argmax()])], log_prob + float(log_probs.max())
-            written += following
-            if not matcher.consume_tokens(following):
-                raise _no_grammar(matcher)
-        value = b"".join(map(self._vocabulary.piece, written)).decode(errors="replace").lstrip()
-        return value[: json.JSONDecoder().raw_decode(value)[1]], log_prob
+        # The punctuation after the value is part of the grammar, since tokenizers fuse it with a closing quote.
+        value = json.dumps(schema | {"x-guidance": _JSON_STYLE})
+        grammar = f'start: " " value /[,}}][,}}\\]\\n]*/\nvalue: %json {value}'
+        if not (written := self._decode(prompt, stem, grammar, draft and f" {draft}", may_go_on=False)):
+            return None
+        text = written[0].lstrip()
+        return text[: json.JSONDecoder().raw_decode(text)[1]], written[1]
+
+    def generate(self, prompt: ModelPrompt, grammar: str) -> tuple[str, float] | None:
+        return self._decode(prompt, "", grammar, "", may_go_on=True)
 
     def likelihood(self, prompt: ModelPrompt, reply: str, limit: int) -> float:
         text = self._template.prompt(prompt)
@@ -113,13 +102,36 @@ class LlamaEngine:
                 return text.partition(b"\n")[0].decode(errors="ignore"), True
         return text.decode(errors="ignore"), False
 
-    def _matcher(self, schema: Json) -> LLMatcher:
-        """The punctuation after the value is part of the grammar, since tokenizers fuse it with a closing quote."""
-        value = json.dumps(schema | {"x-guidance": _JSON_STYLE})
-        matcher = LLMatcher(self._tokenizer, f'start: " " value /[,}}][,}}\\]\\n]*/\nvalue: %json {value}', log_level=0)
+    def _decode(
+        self, prompt: ModelPrompt, stem: str, grammar: str, draft: str, *, may_go_on: bool
+    ) -> tuple[str, float] | None:
+        """Where the grammar may end, `may_go_on` continues while the grammar allows the model's likeliest token."""
+        matcher = LLMatcher(self._tokenizer, grammar, log_level=0)
         if matcher.is_error():
             raise _no_grammar(matcher)
-        return matcher
+        text = self._template.prompt(prompt) + self._template.reply(stem)
+        tokens, request = self._vocabulary.encode_prompt(text), self._vocabulary.encode(prompt.turns[-1])
+        drafted = self._vocabulary.encode_prompt(text + self._template.reply(draft))[len(tokens) :] if draft else []
+        written: list[int] = []
+        log_prob = 0.0
+        while not (matcher.is_stopped() or (matcher.is_accepting() and not may_go_on)):
+            if len(written) > MAX_VALUE_TOKENS + len(request) or _is_looping(written, request):
+                return None
+            if not (following := matcher.compute_ff_tokens()):  # Forced syntax joins the next batch.
+                on_draft = drafted[len(written) :][:_DRAFT] if drafted[: len(written)] == written else []
+                logits = self._context.logits(prompt.system, tokens + written, on_draft or _lookup(written, request))
+                allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), np.uint8))
+                log_probs = _log_softmax(logits[allowed])
+                following = [best := int(allowed[log_probs.argmax()])]
+                if matcher.is_accepting() and (best != logits.argmax() or self._vocabulary.ends_turn(best)):
+                    break
+                log_prob += float(log_probs.max())
+            written += following
+            if not matcher.consume_tokens(following):
+                raise _no_grammar(matcher)
+        if matcher.is_error():
+            raise _no_grammar(matcher)
+        return b"".join(map(self._vocabulary.piece, written)).decode(errors="replace"), log_prob
 
 
 def _no_grammar(matcher: LLMatcher) -> InvalidError:

@@ -183,6 +183,10 @@ class _WorkerModel:
         written = self._ask("write", vars(prompt), stem, schema, draft)
         return (written[0], written[1]) if written else None
 
+    def generate(self, prompt: ModelPrompt, grammar: str) -> tuple[str, float] | None:
+        written = self._ask("generate", vars(prompt), grammar)
+        return (written[0], written[1]) if written else None
+
     def likelihood(self, prompt: ModelPrompt, reply: str, limit: int) -> float:
         return float(self._ask("likelihood", vars(prompt), reply, limit))
 

@@ -36,7 +36,7 @@ def main() -> None:
             if operation == "load":
                 engine = LlamaEngine(arguments[0], ModelSettings(**arguments[1]), progress)
                 result: Any = engine.complete(ModelPrompt("", ["Hello"]), 1)  # Fail early on an unsupported CPU.
-            elif operation in ("choose", "write", "likelihood", "complete"):
+            elif operation in ("choose", "write", "generate", "likelihood", "complete"):
                 result = getattr(engine, operation)(ModelPrompt(**arguments[0]), *arguments[1:])
             else:
                 result = getattr(engine, operation)(*arguments)
