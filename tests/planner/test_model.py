@@ -1,10 +1,10 @@
 """The embedded model's turn, with the real 135M model, which is often wrong. These hold whatever it writes."""
 
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from llguidance import LLMatcher, LLTokenizer
 from tests.support.models import loaded
 from tests.support.planning import NOW, planner, run, tool
 
@@ -12,7 +12,8 @@ from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
-from epicd.planner.model.composing import compose
+from epicd.planner.model import prompts
+from epicd.planner.model.composing import compose, grammar_of
 from epicd.planner.model.review import ArgumentReview
 from epicd.planner.planner import ModelHandoff
 from epicd.planner.schema import for_grammar, simplify_schema
@@ -72,17 +73,18 @@ def described(name, description, /, *required, **members):
 
 
 class Recorder:
-    """The real model, with each prompt that it is asked to complete."""
+    """The real model, except that it composes a given query and records the prompt."""
 
-    def __init__(self):
-        self.prompts = []
+    def __init__(self, query="avg(fan_speed)"):
+        self.prompts, self.query = [], query
 
     def __getattr__(self, name):
         return getattr(loaded().language, name)
 
-    def complete(self, prompt, limit):
+    def generate(self, prompt, grammar):
         self.prompts.append(prompt)
-        return loaded().language.complete(prompt, limit)
+        self.grammar = grammar
+        return self.query, -1.0
 
 
 @pytest.mark.parametrize(
@@ -105,15 +107,68 @@ def test_a_query_is_composed_in_its_language_and_without_the_other_values(said, 
 @pytest.mark.parametrize(
     ("query", "is_kept"),
     [
-        ("SELECT * FROM fans WHERE fan_speed = 'low'", True),
-        ("SELECT * FROM fans WHERE site = 'oslo'", False),
-        ("DELETE FROM fans WHERE sent_at < now()", False),
+        ("SELECT COUNT(*) FROM fans WHERE state = 'stuck'", True),
+        ("SELECT COUNT(*) FROM fans WHERE state = 'held'", False),
     ],
 )
 def test_a_query_may_not_copy_a_name_from_the_examples(query, is_kept):
-    model = SimpleNamespace(complete=lambda *_: (query, True), likelihood=lambda *_: -1.0)
-    sql = described("execute", "", "sql", sql="")
-    assert bool(compose(model, sql, slots_of(sql.schema)[0], "Request: slow fans")) == is_kept
+    sql, asked = described("execute", "", "sql", sql=""), "how many fans w/ state stuck"
+    assert bool(compose(Recorder(query), loaded().embedder, sql, slots_of(sql.schema)[0], asked, str)) == is_kept
+
+
+def test_the_nearest_example_comes_last():
+    sql, model = described("execute", "", "sql", sql=""), Recorder()
+    compose(model, loaded().embedder, sql, slots_of(sql.schema)[0], "fan_ids that occur more than once in racks", str)
+    assert "HAVING" in model.prompts[0].turns[-2]
+
+
+@pytest.mark.parametrize(
+    ("query", "omitted"),
+    [
+        ("SELECT * FROM dc.fans WHERE rack_id = 12 AND note = 'bad bearing'", ""),
+        ("SELECT * FROM dc.fans WHERE rack_id = 12", "bad bearing"),
+        ("SELECT * FROM dc.fans WHERE note = 'bad bearing'", "rack_id"),
+        ("SELECT * FROM dc.fans WHERE rack_id = 7 AND note = 'bad bearing'", "12"),
+    ],
+)
+def test_a_query_that_leaves_out_a_value_becomes_a_question(query, omitted):
+    sql = described("query_fans", "Query the fans' table", "sql", sql="")
+    calls, stop = run('query dc.fans for rack_id 12 and note "bad bearing"', [sql], language=Recorder(query))
+    assert [call.arguments["sql"] for call in calls] == [query] * (not omitted)
+    assert not omitted or f"leaves out {omitted}." in stop.message
+
+
+@pytest.mark.parametrize(("query", "omitted"), [('{rack="west"} |= "idle"', "except"), ('{rack="west"} != "idle"', "")])
+def test_a_query_keeps_the_requests_negation(query, omitted):
+    request = "logs of rack west except idle lines"
+    assert reviewed(request, described("query", "", "logql", logql="")).omitted_from(query, request) == omitted
+
+
+def is_in(grammar, text):
+    matcher = LLMatcher(LLTokenizer("byte"), grammar, log_level=0)
+    return matcher.consume_tokens(list(text.encode())) and matcher.is_accepting()
+
+
+@pytest.mark.parametrize("known", [one for one in prompts.read("query_languages.yaml") if "grammar" in one])
+def test_a_grammar_holds_its_languages_examples(known):
+    for request, query in known["queries"].items():
+        assert is_in(grammar_of(known, request), query), query
+
+
+@pytest.mark.parametrize(
+    ("query", "is_allowed"),
+    [('{rack="west"} |= "hot"', True), ('{unit="west"}', False), ('rack="west"', False), ('grep("hot")', False)],
+)
+def test_a_log_query_is_well_formed_and_its_labels_are_the_requests(query, is_allowed):
+    logs, model = described("query", "", "logql", logql=""), Recorder()
+    compose(model, loaded().embedder, logs, slots_of(logs.schema)[0], "hot lines of rack west", str)
+    assert is_in(model.grammar, query) == is_allowed
+
+
+def test_an_amount_is_converted_to_the_parameters_unit():
+    pause = tool("pause", "Pause", seconds="integer")
+    review, (slot,) = reviewed("pause 15 min", pause), slots_of(pause.schema)
+    assert [review.normalize(slot, one) for one in (15, 900, 7)] == [900, 900, 7]
 
 
 def test_an_optional_value_is_not_cut_from_another():

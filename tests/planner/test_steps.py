@@ -118,6 +118,12 @@ def test_a_condition_is_tested_on_the_result(request_, verdict, addresses, reaso
     assert (calls[0].tool, blocked(calls), stop.reason) == ("ip_reputation", addresses, reason)
 
 
+def test_a_condition_that_ends_a_sentence_is_not_the_next_orders():
+    request = f"Block {A} if it is malicious. Disable the user ana"
+    calls, _ = run(request, TOOLS, {"ip_reputation": {"malicious": False}})
+    assert [call.tool for call in calls] == ["ip_reputation", "disable_user"]
+
+
 def test_a_denied_call_is_not_tried_another_way_nor_built_on():
     refuse = {"block_ip": lambda arguments: ("denied" if arguments["ip"] == A else "succeeded", "by a rule")}
     twin = tool("null_route", "Block an IP address at the router", "ip", ip="string")

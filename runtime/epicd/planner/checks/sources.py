@@ -107,6 +107,8 @@ def _is_part(value: object, word: str) -> bool:
         return False
     if re2.fullmatch(r"\d+x\d+", storable(whole)):  # `1280x720`
         return part in whole.split("x")
+    if (lines := re2.search(r"(?::|#L)(\d+)-L?(\d+)$", storable(whole))) and part in lines.groups():  # `app.py:40-55`
+        return True
     before = r"^|[/#@:=?&,]|\D\.|\bv" if part[0].isdigit() else r"^|[/#@:=?&,.]"
     after = r"$|[/#@:=?&,]|\.\D"
     return bool(re2.search(rf"(?:{before}){re2.escape(storable(part))}(?:{after})", storable(whole)))

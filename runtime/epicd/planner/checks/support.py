@@ -10,7 +10,7 @@ from epicd.planner.checks.sources import SourceTracer
 from epicd.planner.profile import profile_of
 from epicd.planner.schema import alternatives, simplify_schema
 from epicd.planner.text.parsed_text import MAX_MENTIONS, ParsedText
-from epicd.planner.text.words import alphanumeric, stems
+from epicd.planner.text.words import alphanumeric, parts_of, stems
 from epicd.planner.values import hints
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import Path, Slot, assemble, leaves
@@ -32,7 +32,8 @@ class SupportCheck:
     def is_supported(self, path: Path, value: Any, arguments: Json) -> bool:
         """Whether anything in the task supports this value. `arguments` are the call's, with or without the value."""
         spare = self.unused_words(arguments, without=path)
-        held = [self.is_stated(*leaf) or self._is_implied(*leaf, spare) for leaf in self.leaves(path, value)]
+        ends = {slot.role for slot, _ in leaves(self.tool.described_schema, arguments) if slot.expects & hints.MOMENTS}
+        held = [self.is_stated(*leaf) or self._is_implied(*leaf, spare, ends) for leaf in self.leaves(path, value)]
         return any(held) and (not isinstance(value, list) or 2 * sum(held) >= len(held))
 
     def is_stated(self, slot: Slot, value: Any) -> bool:
@@ -47,6 +48,12 @@ class SupportCheck:
         values = leaves(self.tool.described_schema, arguments)
         values = [one for one in values if not without or one[0].path[: len(without)] != without]
         used = {at for slot, value in values for one in mentions(slot, value, parsed) for at in one.places}
+        texts = {str(value) for _, value in values}
+        used |= {
+            at
+            for at in parsed.identifiers
+            if parsed.words[at].kind == "url" and texts & {*parts_of(parsed.words[at].text)}
+        }
         for slot, value in values:
             named |= stems(str(value)[:4000]) if slot.takes_a_query else slot.name_stems
         content = (at for at, word in enumerate(parsed.words) if word.is_content)
@@ -77,13 +84,18 @@ class SupportCheck:
         whole = self.parsed.query.text.rstrip("; ") if self.parsed.query and slot.takes_a_query else ""
         return whole if whole and value.strip() in whole else value
 
-    def _is_implied(self, slot: Slot, value: Any, spare: list[int]) -> bool:
+    def _is_implied(self, slot: Slot, value: Any, spare: list[int], ends: set[int]) -> bool:
+        """`ends` has the roles of the call's times. One time in the request may give both ends of a range."""
         parsed, text = self.parsed, str(value)
         said = frozenset[str]().union(*(stems(parsed.lows[at][:80]) for at in spare))
         if slot.name_stems & said - _GENERIC:
             return True
         if slot.expects & hints.MOMENTS:
-            return bool(parsed.moments) or any(parsed.words[at].kind == "number" for at in spare)
+            is_free = slot.required or (slot.role and -slot.role in ends)
+            has_a_time = any(
+                is_free or not {*range(one.first, one.last + 1)}.isdisjoint(spare) for one in parsed.moments
+            )
+            return has_a_time or any(parsed.words[at].kind == "number" for at in spare)
         if slot.kind == "flag":
             words = {parsed.stems[at] for at in spare}
             return len(slot.gist_stems & words) > 1 or self.similarity(slot.label, spare) >= _ALIKE

@@ -12,7 +12,7 @@ from typing import Any
 
 from epicd.domain.calls import DraftCall
 from epicd.domain.models import LanguageModel
-from epicd.domain.values import Json
+from epicd.domain.values import Json, shorten
 from epicd.planner.model import prompts
 from epicd.planner.model.composing import compose
 from epicd.planner.model.priors import BORROWED, FIRM, GIVEN, ArgumentPriors
@@ -32,8 +32,8 @@ _MAX_DROPPED = 2  # unsupported options, after which the model is not asked for 
 class MissingArgumentError(Exception):
     """The task gives no value for a required parameter."""
 
-    def __init__(self, slot: Slot) -> None:
-        self.slot = slot
+    def __init__(self, slot: Slot, why: str = "") -> None:
+        self.slot, self.why = slot, why
 
 
 @dataclass
@@ -88,6 +88,9 @@ class CallWriter:
                 self._member(described[name], (*path, name), members, required=False, is_last=True)
                 is_supported = self._review.is_wanted((*path, name), members[name], self._arguments)
                 is_supported &= self._reply.chance - chosen > _UNSURE
+                is_supported &= not self._priors.is_shared(
+                    Slot((*path, name), described[name], False), members[name], {}
+                )
             except MissingArgumentError:
                 is_supported = False
             if not is_supported:
@@ -142,10 +145,12 @@ class CallWriter:
         return value
 
     def _query(self, slot: Slot) -> str:
-        asked = self._situation(self._priors.left_for_a_query(self._arguments))
-        written = compose(self._language, self._tool, slot, asked)
+        asked = self._priors.left_for_a_query(self._arguments)
+        written = compose(self._language, self._review.embedder, self._tool, slot, asked, self._situation)
         if written is None or not (slot.accepts(written[0]) and self._review.is_relevant_query(written[0])):
             raise MissingArgumentError(slot)
+        if omitted := self._review.omitted_from(written[0], asked):
+            raise MissingArgumentError(slot, f"The query {shorten(written[0], 300)} leaves out {omitted}.")
         self._reply.chance += written[1] * _MANY_WAYS
         return written[0]
 

@@ -3,19 +3,35 @@
 import re
 from typing import Any
 
-from epicd.domain.values import Json
+from epicd.domain.names import wordset
+from epicd.domain.values import Json, shorten
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.checks.support import SupportCheck
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.retrieved import described_in, facts_in, is_retrieved
 from epicd.planner.text import lexicon, synonyms
-from epicd.planner.text.words import IDENTIFIERS, alphanumeric, kind_of, name_words, parts_of, refang, split, stems
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.text.quantities import convert
+from epicd.planner.text.words import (
+    IDENTIFIERS,
+    STRUCTURED,
+    alphanumeric,
+    kind_of,
+    name_words,
+    parts_of,
+    refang,
+    split,
+    stems,
+)
 from epicd.planner.values import hints
 from epicd.planner.values.candidates import mentions
-from epicd.planner.values.slots import Path, Slot, leaves, method_of, takes_a_query
+from epicd.planner.values.slots import Path, Slot, leaves, method_of, slots_of, takes_a_query
 
 _VERY_ALIKE = 0.55  # the cosine at which an unused word names one of a parameter's choices
 _WORD_WEIGHT = 0.4  # the weight of an unused ordinary word; a number or an identifier has 1
+_URL_WEIGHT = 1.5  # at most, for the unused parts of one URL
+_EXCLUDING = lexicon.NEGATIONS | wordset("exclude skip ignore ignoring drop")
+_NEGATING = re.compile(r"(?i)!|<>|(?<!\S)-\w|= ?0\b|\b(?:not|no|null|empty|false|unless|absent|unresolved)\b")
 
 
 class ArgumentReview(SupportCheck):
@@ -58,18 +74,34 @@ class ArgumentReview(SupportCheck):
         """A query with none of the request's words was copied from the schema, unless a result suggested it."""
         return bool(stems(query[:4000]) & self.parsed.all_stems or (stems(query[:80]) and self.task.calls))
 
+    def omitted_from(self, query: str, request: str) -> str:
+        """A negation, quotation, address, column's name or plain number that the request has and the query lacks."""
+        parsed, written = ParsedText(request, self.parsed.now), alphanumeric(query)
+        words = [one.text for one in parsed.words if one.kind in STRUCTURED - {"url"} or "_" in one.text]
+        if not any(slot.kind == "number" for slot in slots_of(self.tool.described_schema)):
+            plain = (one.first for one in parsed.quantities if not one.unit and one.value > 1)
+            plain = (at for at in plain if at not in parsed.dated and parsed.low(at + 1) not in ("%", "percent"))
+            words += [parsed.lows[at] for at in plain if parsed.lows[at].isdecimal()]
+        values = [*(one.text for one in parsed.quotes), *(part for one in words for part in parts_of(one))]
+        if not _NEGATING.search(query):
+            values += [parsed.words[at].text for at in sorted(parsed.find(_EXCLUDING) - parsed.quoted)]
+        return next((shorten(one, 100) for one in values if alphanumeric(one) not in written), "")
+
     def invents_text(self, arguments: Json) -> bool:
         """Whether most of the words of some text, such as a file's content, are the model's own."""
         written = (stems(text[:4000]) for text in self._unstated_texts(arguments))
         return any(2 * len(own & self.parsed.all_stems) < len(own) > 2 for own in written)
 
     def normalize(self, slot: Slot, value: Any) -> Any:
-        """Restore the request's spelling of a name, remove its label, and drop list items that the request lacks."""
+        """Restore a name's spelling, remove its label, convert a unit, and drop list items that the request lacks."""
         if isinstance(value, list):
             items = [one for at, one in enumerate(value) if not isinstance(one, str) or one not in value[:at]]
             unsaid = [one for one in items if isinstance(one, str) and not stems(one) & self.parsed.all_stems]
             kept = [one for one in items if one not in unsaid or self.is_stated(slot.item, one)]
             return (kept or items) if slot.item.kind == "text" else value
+        if slot.unit and slot.kind == "number":  # A small model copies the 15 of `15 min` into seconds.
+            amounts = {one.value: convert(one, slot.unit) for one in self.parsed.quantities}
+            return value if value in amounts.values() else amounts.get(value) or value
         if not isinstance(value, str) or slot.takes_a_query or slot.kind != "text":
             return value
         words = split(value := value if lexicon.is_prose(slot.label) else refang(value))
@@ -94,11 +126,13 @@ class ArgumentReview(SupportCheck):
         # An identifier that the model made up is no better than one that it left out.
         weight = float(sum(kind_of(text) == "code" for text in self._unstated_texts(arguments)))
         weight += parsed.text.strip() in map(str, arguments.values()) and not parsed.query  # A copy explains nothing.
-        for at in self.unused_words(arguments):
+        for url in (word.text for word in parsed.words[:400] if word.kind == "url"):
+            left = [one for one in parts_of(url.partition("?")[0]) if not stems(one[:200]) <= known]
+            weight += min(sum(1 if re.search(r"\d", one) else _WORD_WEIGHT / 2 for one in left), _URL_WEIGHT)
+        for at in (at for at in self.unused_words(arguments) if parsed.words[at].kind != "url"):
             word, found = parsed.words[at], stems(parsed.lows[at][:200])
             if word.kind != "word" or at in parsed.quoted:
-                is_one_of_many = at in parsed.quoted or word.kind == "url"
-                weight += len(found - known) / max(len(found), 1) / (3 if is_one_of_many else 1)
+                weight += len(found - known) / max(len(found), 1) / (3 if at in parsed.quoted else 1)
             elif not (found & known or synonyms.things(found) & things or word.low in lexicon.READING_VERBS):
                 weight += 0 if takes_a_query(self.tool) else _WORD_WEIGHT  # A query says it in its own language.
         return weight

@@ -15,13 +15,14 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import value_fault
 from epicd.planner.model import intent, tool_choice
 from epicd.planner.model.call_writer import CallWriter, MissingArgumentError
-from epicd.planner.model.priors import ArgumentPriors
+from epicd.planner.model.priors import ArgumentPriors, likely_arguments
 from epicd.planner.model.prompt_context import prompt_context
 from epicd.planner.model.review import ArgumentReview
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.row_queries import is_from_rows
 from epicd.planner.rules.rule_planner import FORBIDDEN, RulePlanner, ask_for_values, invalid_call, no_tool
 from epicd.planner.rules.tool_ranking import ToolFit, eligible
+from epicd.planner.text.abbreviations import spelled_out
 from epicd.planner.values.filling import Filling, fill
 from epicd.planner.values.slots import method_of, takes_a_query
 
@@ -91,7 +92,9 @@ class ModelTurn:
 
     @cached_property
     def _restated(self) -> str:
-        return tool_choice.restate(self._language, self._parsed.text, self._task.tools)
+        near = self._rules.ranker.search(self._parsed.text, self._task, tool_choice.DEPTH)
+        long_forms = spelled_out(self._parsed, (one.tool.own_name for one in near))
+        return f"{tool_choice.restate(self._language, self._parsed.text, self._task.tools)} {long_forms}".strip()
 
     def _ranked(self) -> list[tuple[ToolFit, float]]:
         ranker, task, restated = self._rules.ranker, self._task, self._restated
@@ -102,7 +105,7 @@ class ModelTurn:
         if any(call.place == Place(part=self._number, is_look_up=True) for call in task.calls):
             able = [one for one in able if one.tool.name in self._plan.resolver.picks and one.profile.changes] or able
         able = [one for one in able if _depends_on_the_call(one.tool) or not intent.is_only_asked_about(one)] or able
-        left = [self._review(one.tool).unexplained(one.filling.arguments) for one in able]
+        left = [self._review(one.tool).unexplained(likely_arguments(self._parsed, one.filling)) for one in able]
         candidates = [tool_choice.ToolCandidate(*pair, restated, task) for pair in zip(able, left, strict=True)]
         return tool_choice.rank_tools(self._language, candidates)
 
@@ -128,7 +131,8 @@ class ModelTurn:
         try:
             draft = writer.write()
         except MissingArgumentError as error:
-            return ask_for_values(tool.name, [error.slot])
+            asked = ask_for_values(tool.name, [error.slot])
+            return replace(asked, message=f"{error.why} {asked.message}".lstrip())
         except InvalidError as error:
             raise InvalidError(f"cannot plan a call to {tool.name}: {error}") from error
         changes &= not intent.only_reads(tool, draft.arguments)

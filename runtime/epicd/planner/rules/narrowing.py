@@ -27,7 +27,7 @@ _AFTER_A_NAME = wordset(". ! , and for from because please now") | {""}
 def acts_on_rows(tool: Tool) -> bool:
     """Whether the tool changes something that already exists, which a result may list."""
     profile = profile_of(tool)
-    needed = [one for one in slots_of(tool.schema) if one.needed]
+    needed = [one for one in slots_of(tool.described_schema) if one.needed]
     # `send_reminder(invoice)` makes a reminder, but for an invoice that exists.
     others = [one for one in needed if one.name_stems - stems("id name key") - profile.name_stems]
     is_for_a_row = len(needed) == 1 and any(one.label.endswith(" id") or one.mentions(_IDENTIFYING) for one in others)

@@ -70,7 +70,8 @@ class PartPlan:
 
     def _describes_its_target(self, actor: ToolFit) -> bool:
         missing = actor.filling.missing
-        if not (missing and actor.profile.changes) or any(lexicon.is_prose(one.label) for one in missing):
+        are_names = all(one.scalar.kind in ("text", "number") and not lexicon.is_prose(one.label) for one in missing)
+        if not (missing and are_names and actor.profile.changes):
             return False
         # `Kill the backup process` names its target, but not by the id that the tool takes.
         is_misnamed = not actor.is_full and all(one.label.rpartition(" ")[2] in ("id", "pid") for one in missing)

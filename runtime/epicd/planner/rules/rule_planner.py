@@ -106,7 +106,8 @@ class RulePlanner:
             names = (one.path[0] for one in fit.filling.missing if one.path[0] in arguments)
             kinds = (trace_sources(arguments, tool, self.task)[name].kind for name in names)
             is_described = plan.resolver.selects and "result" not in kinds
-            return self.look_up(number, fit) if is_described else None
+            is_a_change = fit.is_ordered or fit.profile.is_known_to_change
+            return self.look_up(number, fit) if is_described and is_a_change else None
         if not (plan.resolver.selects or profile_of(tool).changes):
             return None
         values = as_lists(fit.filling.given_in(arguments)) | {slot: fit.filling.values[slot] for slot in pick.slots}

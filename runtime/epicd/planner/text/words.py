@@ -108,7 +108,9 @@ def parts_of(word: str) -> list[str]:
     """The parts of `org/repo#88`, `schema.table` or a URL's path. A path, an address or a file name is one part."""
     text, kind = refang(word), kind_of(word)
     if kind == "url":
-        return [part for part in re.split(r"[/#?&=]", text)[3:] if part]
+        return [part for part in re.split(r"\.git$|[/#?&=]", text)[3:] if part]
+    if clone := re.fullmatch(r"git@[\w.-]++:(.+)\.git", text):
+        return clone[1].split("/")
     if kind in ("ip", "cidr", "email", "mac", "number") or text.startswith(("/", ".", "~")):
         return [text]
     return [part for part in re.split(r"[/#@:]" if kind == "path" or "/" in text else r"[.#@]", text) if part]

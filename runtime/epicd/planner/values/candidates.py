@@ -90,7 +90,8 @@ def _texts(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
     if "zone" in slot.expects:
         yield from (SlotCandidate(zone, first, last, "zone") for first, last, zone in zones(parsed.words))
     for at in parsed.identifiers:
-        if (value := _identifier(slot, parsed.words[at].text, parsed.words[at].kind)) and at not in parsed.dated:
+        value = _identifier(slot, parsed.words[at].text, parsed.words[at].kind)
+        if value and value != slot.name and at not in parsed.dated:
             yield SlotCandidate(value, at, at, "identifier")
     if is_strict(slot):
         return
@@ -124,7 +125,7 @@ def _moments(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
     for moment in parsed.moments if kinds else ():
         # In "Monday at 10am", the time alone would mean today, and the day alone would mean midnight.
         is_half = moment not in whole and any(one.first <= moment.first <= one.last for one in whole)
-        if moment.seconds < 0 and slot.role < 0 and parsed.low(moment.last + 1) != "ago":
+        if moment.seconds < 0 and slot.role <= 0 and parsed.low(moment.last + 1) != "ago":
             continue  # `The last hour` says where a range starts.
         if moment.seconds < 0 and any("now-" in one for one in (slot.description, *slot.examples)):
             letter = next((one for one in "dhm" if moment.seconds % UNITS[one].size == 0), "s")

@@ -131,7 +131,9 @@ class _Filler:
         stems, before = self._parsed.stems, self._before(offer)
         beside = {*stems[before : before + 1], *stems[offer.last + 1 : offer.last + 2]}
         shared = synonyms.things(beside) & synonyms.things(slot.name_stems) - {"limit"}
-        return bool(shared) or any(map(slot.is_called, beside)) or slot.is_abbreviated_as(self._parsed.low(before))
+        side = {"value": offer.first - 1, "key": offer.last + 1, "field": offer.last + 1}.get(slot.label, -1)
+        is_called = any(map(slot.is_called, beside)) or slot.is_abbreviated_as(self._parsed.low(before))
+        return bool(shared) or is_called or self._parsed.low(side) == "="
 
     def _before(self, offer: SlotCandidate) -> int:
         places = range(offer.first - 1, max(offer.first - 5, -1), -1)
@@ -164,6 +166,8 @@ class _Filler:
     def _could_be_a_name(self, at: int) -> bool:
         parsed, word = self._parsed, self._parsed.words[at]
         if word.kind != "word" or not word.is_content or at in parsed.dated or word.low in lexicon.SELECTORS:
+            return False
+        if word.low.startswith("-"):  # an option, as on a command line
             return False
         if parsed.low(at - 1) in ("named", "called"):
             return True

@@ -12,6 +12,7 @@ from epicd.domain.errors import InvalidError
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, value_at
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.schema import alternatives, simplify_schema
 from epicd.planner.text.lexicon import CLOSING_CUES, CLOSING_NAMES, OPENING_CUES, OPENING_NAMES
 from epicd.planner.text.quantities import Unit
@@ -134,22 +135,31 @@ class Slot:
         """Whether its value surely has a digit."""
         head = self.label.rpartition(" ")[2]
         is_numbered = head == "key" and bool(self.examples) and all(re.search(r"\d", one) for one in self.examples)
-        return self.kind in ("text", "number") and (head in ("id", "number") or is_numbered) and not self.takes_slashes
+        return (
+            self.kind in ("text", "number")
+            and (head in ("id", "iid", "number") or is_numbered)
+            and not self.is_an_id_or_path
+        )
 
     @property
-    def takes_slashes(self) -> bool:
-        """Whether `group/name` is one value, as it is for an `ID or path`."""
-        return "path" in self.gist_stems or bool(self.expects & {"url", "path"})
+    def is_an_id_or_path(self) -> bool:
+        """Whether `group/name` is one value, though not a file's."""
+        return self.kind == "text" and "path" in self.gist_stems and not self.is_a_file
+
+    @property
+    def is_a_file(self) -> bool:
+        return "path" in self.expects and self.label.endswith(("path", "file", "filename", "file name"))
 
     @property
     def is_in_urls(self) -> bool:
         """Whether it takes a part of a URL, and never all of one."""
-        return self.label.rpartition(" ")[2] in ("id", "uid", "uuid", "key", "number", "slug")
+        return self.label.rpartition(" ")[2] in ("id", "iid", "uid", "uuid", "key", "number", "slug", "sha")
 
     @property
     def is_a_scope(self) -> bool:
         """Whether it could take the first half of `scope/name`."""
-        return self.label.endswith("namespace") or self.label in ("owner", "org", "organization")
+        head = self.label.removesuffix(" name").removesuffix(" slug")
+        return head.endswith("namespace") or head in ("owner", "org", "organization", "schema", "database")
 
     @property
     def is_a_limit(self) -> bool:
@@ -160,11 +170,14 @@ class Slot:
         return self.role * ((cue in OPENING_CUES) - (cue in CLOSING_CUES))
 
     def is_called(self, own: str) -> bool:
-        """Whether this stem is a word of the slot's name, or a prefix of one, such as `proj`."""
-        return own in self.name_stems or (len(own) > 3 and any(one.startswith(own) for one in self.name_stems))
+        """Whether this stem is the slot's name, a word of it, or a prefix of one, such as `proj`."""
+        is_a_prefix = len(own) > 3 and any(one.startswith(own) for one in self.name_stems)
+        return is_a_prefix or own in self.name_stems or own == light_stem(self.name.lower())
 
     def is_abbreviated_as(self, low: str) -> bool:
-        """Whether the word is two consonants that could stand for a long name, as `db` does for `database`."""
+        """Whether the word could stand for the name, as `db` does for `database` and `-n` for `namespace`."""
+        if low.startswith("-") and low[1:2].isalpha():
+            return self.label.startswith(low[1:]) and (len(low) > 2 or not self.needed)
         names = (one for one in self.label.split() if len(one) > 7 and one[0] == low[:1])
         return bool(re.fullmatch("[b-df-hj-np-tv-xz]{2}", low)) and any(low[1] in one[3:] for one in names)
 
