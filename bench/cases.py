@@ -63,15 +63,24 @@ def load(evals: Path, part: str, most: int | None = None) -> dict[str, list[Case
 
 
 def right_calls(case: Case) -> Calls:
-    """One of the case's right answers, omitting every argument that may be omitted."""
+    """One of the case's right answers. It omits what the label and the schema both allow it to omit."""
 
-    def value(accepted: Any) -> Any:
-        if isinstance(accepted, dict):
-            options = {key: one if isinstance(one, list) else [one] for key, one in accepted.items()}
-            return {key: value(one[0]) for key, one in options.items() if one and "" not in one}
-        return [value(one) for one in accepted] if isinstance(accepted, list) else accepted
+    def value(accepted: Any, schema: Json) -> Any:
+        if isinstance(accepted, list):
+            return [value(one, schema.get("items", {})) for one in accepted]
+        if not isinstance(accepted, dict):
+            return accepted
+        members = {}
+        for key, listed in accepted.items():
+            own, options = schema.get("properties", {}).get(key, {}), listed if isinstance(listed, list) else [listed]
+            given = sorted((one for one in options if one != ""), key=lambda one: one not in own.get("enum", ()))
+            if given and ("" not in options or key in schema.get("required", ())):
+                members[key] = value(given[0], own)
+        return members
 
-    return [(one["tool"], value(one["arguments"]) | case.row.get("example", {})) for one in case.expected]
+    schemas = {tool["name"]: tool["inputSchema"] for tool in case.tools}
+    example = case.row.get("example", {})
+    return [(one["tool"], value(one["arguments"], schemas[one["tool"]]) | example) for one in case.expected]
 
 
 def scorer(evals: Path) -> Rule:

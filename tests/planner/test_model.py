@@ -1,5 +1,6 @@
 """The embedded model's turn, with the real 135M model, which is often wrong. These hold whatever it writes."""
 
+from datetime import datetime
 
 import pytest
 from hypothesis import given, settings
@@ -192,6 +193,33 @@ def test_a_query_may_be_described_only_by_its_tool():
 def test_a_range_in_rfc_3339_has_both_ends_and_a_zone(period, start, end):
     jobs = described("list_jobs", "", "start", "end", start="Start time as RFC3339", end="End time as RFC3339")
     assert fill(ParsedText(f"jobs {period}", NOW), jobs, bool).arguments == {"start": start, "end": end}
+
+
+@pytest.mark.parametrize(
+    ("said", "period", "start", "end"),
+    [
+        ("Unix timestamp in seconds", "for the last 2 hours", "2031-03-12T07:30Z", "2031-03-12T09:30Z"),
+        ("epoch ms", "on 3 May 2030 from 8am to 9am CET", "2030-05-03T06:00Z", "2030-05-03T07:00Z"),
+        (
+            "epoch seconds",
+            "from 2030-05-03T08:00:00+01:00 to 2030-05-04T00:00:00Z",
+            "2030-05-03T07:00Z",
+            "2030-05-04T00:00Z",
+        ),
+        ("epoch seconds", "from 1904025600 to 1904029200", "2030-05-03T08:00Z", "2030-05-03T09:00Z"),
+    ],
+)
+def test_a_range_is_converted_to_unix_time(said, period, start, end):
+    slot = {"type": "integer", "description": f"A time, as {said}"}
+    jobs = Tool("", "list_jobs", "", {"properties": {"start": slot, "end": slot}, "required": ["start", "end"]})
+    seconds = [datetime.fromisoformat(one).timestamp() * (1000 if "ms" in said else 1) for one in (start, end)]
+    assert [*fill(ParsedText(f"jobs {period}", NOW), jobs, bool).arguments.values()] == seconds
+
+
+def test_a_label_that_the_request_lacks_is_dropped():
+    metrics, model = described("query", "", "promql", promql=""), Recorder('fan_speed{rack="west", now="5m"}')
+    query, _ = compose(model, loaded().embedder, metrics, slots_of(metrics.schema)[0], "fan_speed, rack west", str)
+    assert query == 'fan_speed{rack="west"}'
 
 
 def test_an_optional_filter_does_not_make_a_query_tool():

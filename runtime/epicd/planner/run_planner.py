@@ -29,6 +29,7 @@ from epicd.planner.planner import ModelHandoff, ModelOutput
 from epicd.planner.queries.choices import OpenChoiceError
 from epicd.planner.service import ModelProgress, PlannerService
 from epicd.planner.skills.routing import SkillChoice
+from epicd.planner.values.slots import takes_a_query
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.risk import assess_offered
 from epicd.runs.context import RunContext, check_uninterrupted
@@ -39,6 +40,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 OFFERED_TOOLS = 32  # the most tools shown to a model outside the daemon
+_QUERY_TOOLS = 4  # places among those that are kept for tools that take a query
 _MAX_PLANNED = 100  # calls that `plan_ahead` lists
 _WATCH_SECONDS = 0.5
 _PROGRESS_SECONDS = 3
@@ -191,7 +193,10 @@ class RunPlanner:
             task = replace(task, loadable=[one.skill for one in files if not one.by_name_only])
         tools = task.tools
         if len(tools) > OFFERED_TOOLS:
-            tools = [match.tool for match in await self.planning.shortlist(task, OFFERED_TOOLS)]
+            found = [match.tool for match in await self.planning.shortlist(task, 4 * OFFERED_TOOLS)]
+            # Few requests share a word with a tool that takes a query, so search ranks those too low.
+            late = [one for one in found[OFFERED_TOOLS - _QUERY_TOOLS :] if takes_a_query(one)][:_QUERY_TOOLS]
+            tools = [one for one in found if one not in late][: OFFERED_TOOLS - len(late)] + late
         calls, background = task.calls, task.background[-10:]
         if orchestrator.on_this_host or not agent or agent.disclosure != "summary":
             each = max(50, orchestrator.context // 2 // max(1, len(calls) + len(background)))

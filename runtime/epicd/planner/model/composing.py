@@ -16,6 +16,7 @@ _ANY_LINE = r"start: /[^\s`][^\n]*/"
 _ONE_SPACE = '%llguidance {"ignore_once": true}\n%ignore " "'
 _PER = re.compile(r"\bper (?!second|minute|hour|\d)")  # A small model reads `per` as a condition.
 _NAME = re.compile(r"""['"]([a-z][\w -]{2,40})['"]|\b([a-z]+[_/]\w+)""", re.IGNORECASE)  # quoted, or joined
+_MATCHER = re.compile(r', ?\w+ ?=~? ?"([\w -]*)"(?= ?})')  # A small model adds a label that the request lacks.
 _WORD = re.compile(r"\b[a-zA-Z_]\w{0,200}(?::\w{1,100}){0,4}", re.ASCII)
 _IDENTIFIER = re.compile(r"\b[a-z][\w.-]*[_.-](\w+)", re.IGNORECASE)
 
@@ -33,9 +34,10 @@ def compose(
     prompt = ModelPrompt(system, [*shown, syntax + situate(request)])
     if not (written := language.generate(prompt, grammar_of(known, prompt.turns[-1]))):
         return None
-    names = ("".join(found).lower() for found in _NAME.findall(written[0]))
+    query = _MATCHER.sub(lambda found: found[0] * (found[1] in prompt.turns[-1]), written[0].strip())
+    names = ("".join(found).lower() for found in _NAME.findall(query))
     is_copied = any(name in " ".join(examples).lower() and name not in prompt.turns[-1].lower() for name in names)
-    return None if is_copied else (written[0].strip(), written[1])
+    return None if is_copied else (query, written[1])
 
 
 def subjects(tool: Tool) -> frozenset[str]:

@@ -25,7 +25,9 @@ _STATEMENT_WORDS = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | 
 _ASKING = wordset("total average avg number")
 _DISTINCT = DRASTIC | {"merge", "revert", "push", "checkout", "move", "copy"}  # Unlike `make`, each means one thing.
 _READING_METHOD = re.compile(r"(?i)(?:get|list|show|status|history)(?![a-z])")
-_WRITING_QUERY = re.compile(r"(?i)\b(?:insert|update|delete|drop|create|alter|truncate|grant|revoke|merge)\s")
+_WRITING_QUERY = re.compile(
+    r"(?i)\b(?:insert|update|delete|drop|create|alter|truncate|grant|revoke|merge|set|remove)\s"
+)
 
 
 def only_reads(tool: Tool, arguments: Json) -> bool:

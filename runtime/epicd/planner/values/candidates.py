@@ -4,20 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, time
 from itertools import islice
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from epicd.knowledge.stemming import light_stem
-from epicd.planner.text.dates import Moment, layout_in
 from epicd.planner.text.lexicon import QUOTE_MARKS, is_prose
 from epicd.planner.text.parsed_text import MAX_MENTIONS, MAX_REQUEST, ParsedText
 from epicd.planner.text.quantities import UNITS, convert, tidy
 from epicd.planner.text.words import alphanumeric, name_words, refang, split, stems
 from epicd.planner.text.zones import zones
-from epicd.planner.values import hints
 from epicd.planner.values.slots import Slot
+from epicd.planner.values.times import times_for
 
 # A slot that expects only these kinds accepts no other value.
 STRICT = frozenset(("ip", "cidr", "cve", "hash", "mac"))
@@ -28,7 +26,7 @@ _ALSO_FITS = {
     "host": {"domain", "ip", "code"},
     "user": {"email", "code", "domain"},
 }
-_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+][\d:]+)?")
+_LEAST_EPOCH = 10**8  # A smaller number is no Unix time.
 Form = Literal["query", "quote", "identifier", "number", "amount", "moment", "zone", "choice", "flag", "words"]
 
 
@@ -83,10 +81,7 @@ def _texts(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
         yield SlotCandidate(query.text, query.first, query.last, "query")
         return
     is_compact = any(re.fullmatch(r"\d+[smhdw]", str(shown)) for shown in (*slot.examples, slot.default))
-    stamps = [at for at, word in enumerate(parsed.words) if _TIMESTAMP.fullmatch(word.text)]
-    is_for_moments = bool(slot.expects & hints.MOMENTS) and not layout_in(slot.description)
-    yield from (SlotCandidate(parsed.words[at].text, at, at, "moment") for at in stamps if is_for_moments)
-    yield from (one for one in _moments(slot, parsed) if not (is_compact or (is_for_moments and one.first in stamps)))
+    yield from (SlotCandidate(*one, "moment") for one in times_for(slot, parsed, is_compact=is_compact))
     if "zone" in slot.expects:
         yield from (SlotCandidate(zone, first, last, "zone") for first, last, zone in zones(parsed.words))
     for at in parsed.identifiers:
@@ -119,47 +114,12 @@ def _identifier(slot: Slot, text: str, kind: str) -> str | None:
     return None if is_barred and not fits(slot, kind) else whole.upper() if kind == "cve" else whole
 
 
-def _moments(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
-    kinds = sorted(slot.expects & hints.MOMENTS)
-    whole = [one for one in parsed.moments if one.day and one.clock is not None] if kinds else []
-    for moment in parsed.moments if kinds else ():
-        # In "Monday at 10am", the time alone would mean today, and the day alone would mean midnight.
-        is_half = moment not in whole and any(one.first <= moment.first <= one.last for one in whole)
-        if moment.seconds < 0 and slot.role <= 0 and parsed.low(moment.last + 1) != "ago":
-            continue  # `The last hour` says where a range starts.
-        if moment.seconds < 0 and any("now-" in one for one in (slot.description, *slot.examples)):
-            letter = next((one for one in "dhm" if moment.seconds % UNITS[one].size == 0), "s")
-            offset = f"now{tidy(moment.seconds / UNITS[letter].size)}{letter}"
-            yield SlotCandidate(offset, moment.first, moment.last, "moment")
-            continue
-        for kind in kinds:
-            if not (is_half and kind == "datetime") and (text := _written(moment, kind, slot, parsed.now)):
-                yield SlotCandidate(text, moment.first, moment.last, "moment")
-
-
-def open_end(slot: Slot, parsed: ParsedText) -> str | None:
-    """The present time, if the slot ends a range such as `the last hour`."""
-    now, is_past = parsed.now.replace(microsecond=0), any(one.seconds < 0 for one in parsed.moments)
-    is_an_end = is_past and slot.role < 0 and slot.kind == "text" and "datetime" in slot.expects
-    return _written(Moment(0, 0, now.date(), now.time()), "datetime", slot, now) if is_an_end else None
-
-
-def _written(moment: Moment, kind: str, slot: Slot, now: datetime) -> str | None:
-    whole, layout = datetime.combine(moment.day or now.date(), moment.clock or time()), layout_in(slot.description)
-    if kind == "time":
-        return None if moment.clock is None or moment.day else whole.strftime(layout or "%H:%M")
-    if kind == "date":
-        is_a_day = moment.day and (moment.clock is None or moment.seconds)
-        return whole.strftime(layout or "%Y-%m-%d") if is_a_day else None
-    if layout:
-        return whole.strftime(layout)
-    has_a_zone = slot.schema.get("format") == "date-time" or slot.mentions("rfc ?3339")
-    if has_a_zone or any(example.endswith("Z") for example in slot.examples):
-        return whole.replace(tzinfo=now.tzinfo).isoformat().replace("+00:00", "Z")
-    return whole.isoformat()
-
-
 def _numbers(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
+    if slot.ticks:
+        yield from (SlotCandidate(*one, "moment") for one in times_for(slot, parsed))
+        stated = (one for one in parsed.quantities if one.value >= _LEAST_EPOCH)
+        yield from (SlotCandidate(one.value, one.first, one.first, "number") for one in stated)
+        return
     for amount in parsed.quantities:
         if slot.unit and (converted := convert(amount, slot.unit)) is not None:
             yield SlotCandidate(converted, amount.first, amount.last, "amount")

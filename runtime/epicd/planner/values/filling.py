@@ -14,8 +14,9 @@ from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.parsed_text import MAX_MENTIONS, ParsedText
 from epicd.planner.text.periods import periods
 from epicd.planner.values import hints
-from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits, is_strict, listed_with, open_end
+from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits, is_strict, listed_with
 from epicd.planner.values.slots import Slot, SlotSet, assemble, forms, takes_a_query, values_at
+from epicd.planner.values.times import open_end
 
 MARKED = 3  # the strength of a value that its kind or its label ties to a slot; an unmarked one has 1
 _PADDING = lexicon.ARTICLES | lexicon.QUOTE_MARKS | wordset("named called titled is of : = #")

@@ -46,6 +46,10 @@ _SAID = {
 _LANGUAGE = re.compile(r"\b(?:[a-z]{1,6}ql|spl|expr|expression|syntax|select|dsl|cypher|lucene)\b", re.IGNORECASE)
 _QUERY_NAMES = ("query", "q", "statement", "filter", "search", "selector")
 _OPERATOR = re.compile(r"\w(?: ?[=<>~]+ ?[\w'\"]|:[\w<>])")
+_UNIX_TIME = re.compile(
+    r"(?i)\b(?:unix|posix) (?:time|epoch|sec|ms|milli)|\bepoch (?:time|sec|ms|milli|nano)|since (?:the )?epoch"
+)
+_TICKS = {r"ms|milli\w*": 10**3, r"micro\w*": 10**6, r"ns|nano\w*": 10**9}
 MOMENTS = frozenset(("date", "time", "datetime"))
 
 
@@ -87,6 +91,12 @@ def unit_of(label: str, description: str) -> Unit | None:
     return next((UNITS[word] for word in named + plural), None)
 
 
+def ticks_of(said: str) -> int:
+    if not _UNIX_TIME.search(said):
+        return 0
+    return next((ticks for unit, ticks in _TICKS.items() if re.search(rf"(?i)\b(?:{unit})\b", said)), 1)
+
+
 def expected_kinds(label: str, said: str, description: str, schema: Json, examples: Sequence[str]) -> frozenset[str]:
     declared = str(schema.get("format", ""))
     if (kind := _FORMATS.get(declared, declared)) in _SAID:
@@ -101,4 +111,6 @@ def expected_kinds(label: str, said: str, description: str, schema: Json, exampl
     if is_prose(label) or label.endswith((" id", " type", " format")):
         return frozenset(named & {"cve", "uuid"})
     found = named | described | shown
-    return frozenset(found - {"time"} if "datetime" in described else found)  # `Start time, as a timestamp`
+    if "time" in found and ("datetime" in described or re.search(r"(?i)rfc ?3339", description)):
+        return frozenset(found - {"time"} | {"datetime"})  # `Start time, as a timestamp`
+    return frozenset(found)

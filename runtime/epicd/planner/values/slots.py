@@ -105,11 +105,18 @@ class Slot:
     @cached_property
     def expects(self) -> frozenset[str]:
         """The kinds of identifier or moment that the slot is described as taking."""
+        if self.ticks:
+            return frozenset(["datetime"])
         return hints.expected_kinds(self.label, self.gist, self.description, self.schema, self.examples)
 
     @cached_property
+    def ticks(self) -> int:
+        """For a number that is a Unix time, how many it counts in a second. Otherwise 0."""
+        return hints.ticks_of(f"{self.label} {self.description}") if self.kind == "number" else 0
+
+    @cached_property
     def unit(self) -> Unit | None:
-        return hints.unit_of(self.label, self.description)
+        return None if self.ticks else hints.unit_of(self.label, self.description)
 
     @cached_property
     def takes_a_query(self) -> bool:
