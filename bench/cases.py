@@ -17,7 +17,7 @@ from epicd.domain.values import Json
 
 HERE = Path(__file__).parent
 BFCL = ("simple", "multiple", "live-simple", "live-multiple", "irrelevance")
-HELD_OUT = "mongodb"  # So are the servers in operators/. Never read the failures of either.
+HELD_OUT = "mongodb"  # So is operators/report.jsonl. Never read the failures of either.
 
 Calls = Sequence[tuple[str, Json]]
 Rule = Callable[[Json, Calls, list[str] | None], bool]
@@ -48,7 +48,7 @@ def load(evals: Path, part: str, most: int | None = None) -> dict[str, list[Case
             server = _server(evals, row["catalog"])
             name = row.get("kind", "vendor")
             sets[name].append(Case(name, row, server["tools"], server["writes"]))
-    for row in rows(HERE / "operators" / "report.jsonl") if part == "report" else ():
+    for row in rows(HERE / "operators" / f"{part}.jsonl"):
         server = catalog(row["catalog"])
         sets[row["kind"]].append(Case(row["kind"], row, server["tools"], server["writes"]))
     for name in (*BFCL, "several"):

@@ -1,4 +1,6 @@
-# The MCP servers behind report.jsonl. The credentials are dummies, and every address is a closed local port.
+# The MCP servers behind the cases. The credentials are dummies, and no address can be reached.
+
+# tune.jsonl
 argocd:
   registry: npm
   package: argocd-mcp@0.9.0
@@ -115,3 +117,115 @@ prometheus:
     PROMETHEUS_URL: http://127.0.0.1:9
     FASTMCP_CHECK_FOR_UPDATES: "off"
   writes: []
+
+# report.jsonl
+datadog:
+  registry: npm
+  package: "@winor30/mcp-server-datadog@1.8.0"
+  command: [mcp-server-datadog]
+  env:
+    DATADOG_API_KEY: dummy
+    DATADOG_APP_KEY: dummy
+    DATADOG_SITE: datadog.invalid
+  writes:
+    - cancel_downtime
+    - mute_host
+    - schedule_downtime
+    - unmute_host
+
+jenkins:
+  registry: pypi
+  package: mcp-jenkins==3.6.0
+  command: [mcp-jenkins, --jenkins-url, "http://jenkins.invalid", --jenkins-username, dummy, --jenkins-password, dummy]
+  env:
+    FASTMCP_CHECK_FOR_UPDATES: "off"
+  writes:
+    - build_item
+    - cancel_queue_item
+    - run_groovy_script
+    - set_item_config
+    - set_node_config
+    - stop_build
+    - submit_input
+
+keycloak:
+  registry: npm
+  package: keycloak-mcp-server@2.0.0
+  command: [keycloak-mcp-server]
+  env:
+    KEYCLOAK_URL: http://keycloak.invalid
+    KEYCLOAK_ADMIN: dummy
+    KEYCLOAK_ADMIN_PASSWORD: dummy
+  writes:
+    - add-organization-member
+    - assign-role-to-group
+    - assign-role-to-user
+    - clear-events
+    - create-child-group
+    - create-client
+    - create-client-scope
+    - create-client-scope-protocol-mapper
+    - create-composite-role
+    - create-group
+    - create-identity-provider
+    - create-identity-provider-mapper
+    - create-organization
+    - create-protocol-mapper
+    - create-realm
+    - create-role
+    - create-user
+    - delete-client
+    - delete-client-scope
+    - delete-client-scope-protocol-mapper
+    - delete-composite-roles
+    - delete-group
+    - delete-identity-provider
+    - delete-identity-provider-mapper
+    - delete-organization
+    - delete-protocol-mapper
+    - delete-realm
+    - delete-role
+    - delete-role-by-id
+    - delete-user
+    - import-identity-provider-from-url
+    - logout-user
+    - manage-user-groups
+    - remove-organization-member
+    - remove-role-from-group
+    - remove-role-from-user
+    - reset-user-password
+    - set-group-attributes
+    - set-user-attributes
+    - update-client
+    - update-client-scope
+    - update-client-scope-protocol-mapper
+    - update-group
+    - update-identity-provider
+    - update-identity-provider-mapper
+    - update-organization
+    - update-protocol-mapper
+    - update-realm
+    - update-role
+    - update-role-by-id
+    - update-user
+
+motherduck:
+  registry: pypi
+  package: mcp-server-motherduck==1.1.0
+  command: [mcp-server-motherduck, --db-path, ":memory:", --read-write]
+  env:
+    FASTMCP_CHECK_FOR_UPDATES: "off"
+  writes:
+    - execute_query
+
+neo4j:
+  registry: pypi
+  package: mcp-neo4j-cypher==0.6.0
+  command: [mcp-neo4j-cypher]
+  env:
+    NEO4J_URI: bolt://neo4j.invalid:7687
+    NEO4J_USERNAME: dummy
+    NEO4J_PASSWORD: dummy
+    FASTMCP_CHECK_FOR_UPDATES: "off"
+  writes:
+    - write_neo4j_cypher
