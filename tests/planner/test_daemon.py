@@ -64,6 +64,12 @@ def test_whatever_a_small_model_makes_of_an_unrelated_request_nothing_is_sent(d)
     assert (sent, {call["state"] for call in run["calls"]} - {"held"}) == ([], set())
 
 
+def test_a_url_is_divided_among_the_parameters(d):
+    called = tool("get_job", "Get a job", "owner repo job_id", owner="string", repo="string", job_id="integer")
+    plan = planned(d, "Get the job https://ci.example.net/acme/spooler/-/jobs/412", called)
+    assert plan["arguments"] == {"owner": "acme", "repo": "spooler", "job_id": 412}
+
+
 def planned(d, request, called):
     offered = {"name": called.own_name, "description": called.description, "inputSchema": called.schema}
     return d.post("/v1/plan", input=request, tools=[offered])

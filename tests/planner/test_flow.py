@@ -1,5 +1,7 @@
 """What the runtime does with any model's calls, through the daemon. The model is scripted, on loopback."""
 
+import json
+
 import pytest
 from tests.support.daemon import Daemon
 from tests.support.documents import agent, policy, runtime
@@ -60,6 +62,26 @@ def test_all_the_calls_of_one_reply_are_made_even_across_a_restart(d, openai):
     d.stop().start()
     assert d.decide(d.decide(run))["state"] == "completed"
     assert (d.effects()[before:], len(openai.requests)) == (calls, 3)
+
+
+def offered(*tools):
+    return [{"name": one.own_name, "description": one.description, "inputSchema": one.schema} for one in tools]
+
+
+def test_no_read_replaces_a_change_whose_values_no_row_could_give(d, openai):
+    people = {"type": "array", "items": {"type": "object"}}
+    tools = offered(tool("add_guests", "Add guests", "guests", guests=people), tool("list_guests", "List guests"))
+    openai.reset()
+    openai.script = lambda _body: [("add_guests", {"guests": [{"id": "U1"}, {"id": "U2"}]})]
+    assert d.post("/v1/plan", input="Add all of U1 and U2 as guests", tools=tools)["tool"] == "add_guests"
+
+
+def test_a_tool_that_takes_a_query_is_offered_though_search_ranks_it_low(d, openai):
+    tools = [tool(f"get_fan_speed_{number}", "Get the speed of the fans in a rack") for number in range(40)]
+    writes(openai)
+    d.post("/v1/plan", input="avg fan speed per rack", tools=offered(*tools, tool("exec", "", "sql", sql="string")))
+    names = [one["function"]["name"] for one in json.loads(openai.requests[0].body)["tools"]]
+    assert (len(names), names[-1]) == (32, "exec")
 
 
 def test_an_option_that_the_request_does_not_support_is_dropped(d, openai):
