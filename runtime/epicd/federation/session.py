@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -70,7 +71,7 @@ class McpSession:
                 cache=None,
                 validate_tool_results=False,  # validation would fetch remote $refs, and fail a call that ran
                 message_handler=self._on_message,
-                middleware=[*middleware, *hide_tokens],
+                middleware=[partial(_through, [*middleware, *hide_tokens])],
                 extensions=[extension],
             )
             await stack.enter_async_context(self.client)
@@ -169,6 +170,14 @@ class McpSession:
                     return
                 self.check_soon()
                 await asyncio.sleep(1)
+
+
+async def _through(layers: Sequence[Callable[..., Awaitable[Json]]], message: Any, call_next: Any) -> Json:
+    """Makes one middleware of several, outermost first, since the SDK copies and traces a message at each."""
+    for layer in reversed(layers):
+        call_next = partial(layer, call_next=call_next)
+    result: Json = await call_next(message)
+    return result
 
 
 async def _refuse_input_requests(message: Any, call_next: Any) -> Json:

@@ -4,10 +4,11 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+from contextlib import asynccontextmanager
+from typing import Any, Self
 
 import anyio
+from anyio.abc import AsyncResource
 from mcp import types
 from mcp.shared.message import SessionMessage
 
@@ -28,39 +29,55 @@ _IS_REPLY = re.compile(rb'\W*?\{(?:%b,)*\s*"(?:result|error)"' % _MEMBER)
 @asynccontextmanager
 async def transport(process: ServerProcess, on_lost: Callable[[str], None]) -> AsyncIterator[Any]:
     """Yields the SDK's pair of streams. `on_lost` gets the reason before the SDK fails the calls in flight."""
-    to_sdk, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
-    outgoing, from_sdk = anyio.create_memory_object_stream[SessionMessage](0)
-
-    async def read() -> None:
-        with to_sdk, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            while line := await _read_line(process.stdout):
-                if message := parse_message(line):
-                    await to_sdk.send(SessionMessage(message))
-                else:
-                    await asyncio.sleep(0.001)  # so that a flood of noise does not starve other tasks
-            on_lost(await process.exit_reason())
-
-    async def write() -> None:
-        with from_sdk:
-            async for item in from_sdk:
-                line = item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
-                if not process.stdin.is_closing():
-                    process.stdin.write(line.encode())
-                # A call waits for room in `prepare_call`. Waiting here too would hold up its cancellation.
-                if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
-                    await process.drain()
 
     async def watch() -> None:
         await process.exited(every=0.5)
         on_lost(await process.exit_reason())
-        to_sdk.close()
+        process.stdout.set_exception(anyio.ClosedResourceError())  # a grandchild may hold the pipe open
 
-    tasks = [asyncio.create_task(job()) for job in (read, write, watch)]
+    watching = asyncio.create_task(watch())
     try:
-        yield incoming, outgoing
+        yield _Incoming(process, on_lost), _Outgoing(process)
     finally:
-        for task in tasks:
-            task.cancel()
+        watching.cancel()
+
+
+class _Stream(AsyncResource):
+    """The SDK's own tasks use the pipes, since a hand-over to another task would cost more than the message."""
+
+    def __init__(self, process: ServerProcess) -> None:
+        self._process = process
+
+    async def aclose(self) -> None:
+        """The pipes close when the process is stopped."""
+
+
+class _Incoming(_Stream):
+    def __init__(self, process: ServerProcess, on_lost: Callable[[str], None]) -> None:
+        super().__init__(process)
+        self._on_lost = on_lost
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionMessage:
+        await asyncio.sleep(0)  # so that a flood of messages does not starve other tasks
+        while line := await _read_line(self._process.stdout):
+            if message := parse_message(line):
+                return SessionMessage(message)
+            await asyncio.sleep(0.001)  # nor a flood of noise
+        self._on_lost(await self._process.exit_reason())
+        raise StopAsyncIteration
+
+
+class _Outgoing(_Stream):
+    async def send(self, item: SessionMessage) -> None:
+        # A call waits for room in `prepare_call`. Waiting here too would hold up its cancellation.
+        if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
+            await self._process.drain()
+        line = item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
+        if not self._process.stdin.is_closing():
+            self._process.stdin.write(line.encode())
 
 
 async def _read_line(stream: asyncio.StreamReader) -> bytes:
