@@ -102,7 +102,7 @@ class EgressGate:
                 raise PausedError("effects are paused")
             check_uninterrupted(tx, run)
             sent = _store_body(tx, run.id, "task", "a2a", remote, url, body)
-            facts = {"purpose": "task", "model": f"a2a {remote}", "mode": "redacted"}  # It has real values.
+            facts: Json = {"purpose": "task", "model": f"a2a {remote}", "mode": "redacted"}  # It has real values.
             self._journal.record(tx, "disclosure.sent", run, context.call, **(sent | facts))
 
         await self._store.transact(record, run=run.id)

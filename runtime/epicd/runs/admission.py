@@ -203,7 +203,7 @@ class Admission:
                 trust=run.trust,
                 intent={"score": score, "signs": signs} if signs else None,
                 definition=run.definition,
-                envelope={name: value for name, value in vars(run.envelope).items() if value is not None},
+                envelope=run.envelope,
             )
             self._journal.publish(tx, RunStarted(stored))
             if direct is None and score > screening.IntentThresholds.at(strictness).high:

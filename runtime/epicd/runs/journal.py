@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -10,10 +11,11 @@ from epicd.domain import times
 from epicd.domain.calls import Call, CallState
 from epicd.domain.events import CallEnded, RunEnded, RunStateChanged
 from epicd.domain.records import RecordType, record_type
-from epicd.domain.runs import Run, RunState
+from epicd.domain.runs import Envelope, Run, RunState
 from epicd.domain.values import Json, changed
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.password_requests import possible_passwords, without_unused
+from epicd.policy.redaction import Redactor
 from epicd.store.database import Transaction
 
 DAEMON = "epicd"
@@ -46,11 +48,13 @@ class Journal:
         actor: str = DAEMON,
         agent: str = "",
         tool: str = "",
+        envelope: Envelope | None = None,
         **data: Any,
     ) -> None:
         """Appends an audit record. Redacts secrets and personal fields first, since the log cannot be edited."""
-        data = {key: value for key, value in data.items() if value is not None}
-        texts = {key: value for key, value in data.items() if key not in _HASHES}
+        redactor = self._current().redactor
+        texts = {key: value for key, value in data.items() if value is not None}
+        own = {key: texts.pop(key) for key in texts.keys() & _HASHES}
         if run and (run.input or run.steering) and (quoting := texts.keys() & _QUOTING):
             steering = texts.get("input", "") if type_ == "run.steered" else ""
             if possible := possible_passwords(run.request) | possible_passwords(steering):
@@ -58,11 +62,16 @@ class Journal:
                 texts |= without_unused(
                     quoted, possible, lambda: [one.arguments for one in (*tx.calls.of(run.id), call) if one]
                 )
-        own = {key: data[key] for key in data.keys() & _HASHES} | ({"call": call.id} if call else {})
+        if call:
+            own["call"] = call.id
+        if envelope:
+            limits = dict(vars(envelope))
+            reach = _redacted_reach(redactor, limits.pop("scopes"), limits.pop("endpoints"))
+            own["envelope"] = {name: value for name, value in (limits | reach).items() if value is not None}
         append(
             tx,
             type_,
-            self._current().redactor.fields_without_either(texts) | own,
+            redactor.fields_without_either(texts) | own,
             actor=actor,
             run=run.id if run else "",
             agent=run.agent if run else agent,
@@ -100,6 +109,12 @@ class Journal:
         self.record(tx, record_type("call", state), run, call, actor=actor, note_sha256=_hash(call.note), **facts)
         self.publish(tx, CallEnded(run, call))
         return call
+
+
+@lru_cache(maxsize=16)
+def _redacted_reach(redactor: Redactor, scopes: tuple[str, ...], endpoints: tuple[str, ...] | None) -> Json:
+    """The only parts of an envelope that people write. Most runs of an agent have the same."""
+    return dict(redactor.without_either({"scopes": scopes, "endpoints": endpoints}))
 
 
 def _hash(text: str | None) -> str | None:
