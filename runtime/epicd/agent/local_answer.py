@@ -25,8 +25,7 @@ _STATE_TEXT = {
 
 def quotable(calls: Sequence[Call], redactor: Redactor) -> list[Call]:
     """Prepares results for an answer that is redacted later, when a table's headings are no longer its first line."""
-    quoted = ((call, call.with_output(redactor.quotable)) for call in calls)
-    return [call if one == call else one for call, one in quoted]  # an unchanged call keeps its parsed value
+    return [call.with_output(redactor.quotable) for call in calls]
 
 
 def local_answer(calls: Sequence[Call], notes: Sequence[str]) -> str:

@@ -18,7 +18,7 @@ def _hashed_prefix(r: Record) -> str:
 
 
 def with_hash(record: Record) -> Record:
-    return record._replace(hash=sha256(f"{_hashed_prefix(record)}}}".encode()).hexdigest())
+    return Record(*record[:-1], sha256(f"{_hashed_prefix(record)}}}".encode()).hexdigest())
 
 
 def line(record: Record) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from epicd.domain.places import NOWHERE, Place
 from epicd.domain.text import STAND_IN
-from epicd.domain.values import Json, as_text, parse_or_text
+from epicd.domain.values import Json, as_text, changed, parse_or_text
 
 SourceKind = Literal["schema", "config", "request", "approver", "result", "model"]
 _BY_FALLING_TRUST: tuple[SourceKind, ...] = ("schema", "config", "request", "approver", "result", "model")
@@ -38,7 +38,10 @@ class Trust(StrEnum):
 
     @property
     def distrust(self) -> int:
-        return list(Trust).index(self)
+        return _DISTRUST[self]
+
+
+_DISTRUST = {trust: rank for rank, trust in enumerate(Trust)}
 
 
 class Risk(StrEnum):
@@ -226,8 +229,9 @@ class Call:
         return self.state is CallState.SUCCEEDED and self.result is None and (self.reason or "").startswith(RESULT_LOST)
 
     def with_output(self, change: Callable[[str], str]) -> "Call":
-        """The call with its result and its note each changed, as by redaction."""
-        return replace(self, result=self.result and change(self.result), note=self.note and change(self.note))
+        """The call with its result and its note each changed, as by redaction. Unchanged, it keeps its `value`."""
+        result, note = self.result and change(self.result), self.note and change(self.note)
+        return self if (result, note) == (self.result, self.note) else changed(self, result=result, note=note)
 
     @cached_property
     def value(self) -> Any:

@@ -5,7 +5,6 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -16,6 +15,7 @@ Json = dict[str, Any]
 
 MAX_DEPTH = 64
 _UNSAFE_TEXT = re.compile("[\x00\ud800-\udfff]")
+_JSON_START = re.compile(r'[ \t\r\n]*+(?:[-\d"\[{]|true|false|null)')
 _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
@@ -40,8 +40,10 @@ def same_json(one: Any, other: Any) -> bool:
 def changed(value: _D, /, **changes: Any) -> _D:
     """A ten times faster `dataclasses.replace`, for plain frozen values. Each tool call makes a dozen copies."""
     fields, state = value.__dataclass_fields__, vars(value) | changes
-    if len(state) != len(fields):  # a cached property is set, or a change names no field
-        return replace(value, **changes)
+    if len(state) != len(fields):
+        if unknown := changes.keys() - fields:
+            raise TypeError(f"{type(value).__name__} has no field {min(unknown)}")
+        state = {name: state[name] for name in fields}  # without its cached properties
     copy = object.__new__(type(value))
     vars(copy).update(state)
     return copy
@@ -94,11 +96,16 @@ def value_fault(value: object, depth: int = 0) -> str | None:
     if isinstance(value, float):
         return None if math.isfinite(value) else "holds a number that is not finite"
     items = [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return next(filter(None, (value_fault(item, depth + 1) for item in items)), None)
+    for item in items:
+        if fault := value_fault(item, depth + 1):
+            return fault
+    return None
 
 
 def parse_or_text(text: str) -> Any:
     """Parses the text as JSON. Returns the text itself if that fails or gives an unsafe value."""
+    if not _JSON_START.match(text):  # a failure to parse costs more than most parsing
+        return text
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):

@@ -135,9 +135,9 @@ class CallChecker:
         arguments = restore(call.arguments, secrets)
         if problem := value_fault(arguments):
             raise _RefusedError("arguments", f"an argument {problem}")
-        if len(canonical(arguments)) > MAX_ARGUMENT_BYTES:
+        if len(spelled := canonical(arguments)) > MAX_ARGUMENT_BYTES:
             raise _RefusedError("arguments", f"the arguments are larger than {MAX_ARGUMENT_BYTES >> 20} MiB")
-        if marker := find_marker(canonical(arguments)):
+        if marker := find_marker(spelled):
             raise _RefusedError(
                 "arguments",
                 f"an argument holds {marker}, which stands for text taken out as a secret, personal or planted; "

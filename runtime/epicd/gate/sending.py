@@ -100,14 +100,14 @@ class CallSender:
     def _may_retry(self, run: Run, call: Call, outcome: Outcome) -> bool:
         """Retries only tools that the operator marked safe to repeat. An approval covers a single attempt."""
         server, asked = self._current().config.servers.get(call.server), call.limits.retries
-        if server is None or call.attempts > (server.retries if asked is None else asked):
+        is_retryable = outcome.state is CallState.UNKNOWN or outcome.transient
+        is_retryable |= outcome.state is CallState.FAILED and bool(asked)
+        if not is_retryable or server is None or call.attempts > (server.retries if asked is None else asked):
             return False
         if (call.tier is Tier.APPROVE and not run.undo) or _is_late(call):
             return False
-        is_retryable = outcome.state is CallState.UNKNOWN or outcome.transient
-        is_retryable |= outcome.state is CallState.FAILED and bool(asked)
         is_safe = server.may_repeat(call.own_name) or (call.is_declared_read and bool(asked))
-        return is_retryable and is_safe and outcome.retry_after <= LONGEST_HOLD_SECONDS
+        return is_safe and outcome.retry_after <= LONGEST_HOLD_SECONDS
 
     async def _retry(self, context: RunContext, call: Call, earlier: Outcome) -> tuple[Call, Outcome] | None:
         """Judges the call under the current policy and sends it again. Returns None if it may not be sent."""

@@ -10,7 +10,7 @@ from epicd.config.documents.providers import EMBEDDED
 from epicd.daemon.gateway.tickets import RunProgress
 from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import RunState
-from epicd.domain.values import shorten
+from epicd.domain.values import changed, shorten
 from epicd.egress.prompts import DisclosureFilter
 from epicd.planner.evidence import as_models_see
 from epicd.policy import screening
@@ -69,7 +69,7 @@ def answer_for(active: ActiveConfig, agent: Agent, progress: RunProgress) -> Gat
 def _redact_call(active: ActiveConfig, agent: Agent, call: Call) -> Call:
     call, hide = as_models_see(call), active.redactor.without_either
     if agent.disclosure != "summary":
-        return replace(call.with_output(hide), arguments=hide(call.arguments), reason=hide(call.reason))
+        return changed(call.with_output(hide), arguments=hide(call.arguments), reason=hide(call.reason))
     disclosure = DisclosureFilter(active, agent)
     disclosure.scan_calls([call])
     summary = call.result and json.dumps(disclosure.result(call), ensure_ascii=False)
