@@ -21,14 +21,14 @@ class DiskSpace:
     """
 
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
-        self._path = path
+        self._path, self._folder = path, path.parent
         self._sql = connection.execute
         self._limited = False
 
     def room(self) -> int:
         """The bytes by which the database can grow, under both the disk's size and the process's file size limit."""
         try:
-            free, limit = free_bytes(self._path.parent), resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+            free, limit = free_bytes(self._folder), resource.getrlimit(resource.RLIMIT_FSIZE)[0]
             return free if limit == resource.RLIM_INFINITY else max(0, min(free, limit - self._path.stat().st_size))
         except OSError:
             return _LOW_BYTES  # the write itself then reports what is wrong

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from glob import glob
 from pathlib import Path
 
 from epicd.config import paths
@@ -193,7 +192,11 @@ def _guarded(config: Snapshot) -> _Guarded:
 
 def _document_folders(config: Snapshot) -> list[str]:
     """Listed before each call, since an empty folder that the operator adds causes no reload."""
-    return glob("*.[dD]", root_dir=config.root)  # noqa: PTH207 (pathlib's is slower)
+    try:
+        names = os.listdir(config.root)  # noqa: PTH208 (pathlib and glob are slower)
+    except OSError:
+        return []
+    return [name for name in names if name.endswith((".d", ".D")) and not name.startswith(".")]
 
 
 def _credentials() -> Path | None:
