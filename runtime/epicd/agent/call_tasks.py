@@ -55,7 +55,7 @@ class CallTasks:
         self._tasks, self._recording = {}, None
         for task in tasks if cancel else ():
             task.cancel()
-        if tasks:
+        if any(not task.done() or task.cancelled() or task.exception() for task in tasks):
             await asyncio.gather(*tasks, return_exceptions=True)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
@@ -205,18 +206,20 @@ class RunsApi:
 
     async def launch(self, req: ApiRequest, request: RunRequest, seconds: float) -> RunView:
         """Starts a run, and waits up to `seconds` for it to end or to need a person."""
-        with self.queue_slot(request.agent):
-            prepare = partial(self.admission.prepare, req.caller, request)
-            start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
-            run = await self.store.transact(start, run=start.context.run.id)
-        return await self.wait_for_run(req, run.id, seconds, known=True)
+        with ExitStack() as stack:
+            with self.queue_slot(request.agent):
+                prepare = partial(self.admission.prepare, req.caller, request)
+                start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
+                run_id = start.context.run.id
+                changed = stack.enter_context(self.run_events.watching(run_id, *_NOT_ACTIVE))
+                await self.store.transact(start, run=run_id)
+            deadline = time.monotonic() + seconds
+            if seconds and not self.run_events.stopped:
+                await wait_for_event(changed, seconds)
+        return await self.wait_for_run(req, run_id, deadline - time.monotonic())
 
-    async def wait_for_run(self, req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> RunView:
-        """With `known`, the caller has just started the run, so the access check can wait until the reply."""
-
+    async def wait_for_run(self, req: ApiRequest, run_id: str, seconds: float) -> RunView:
         def read(even_if_active: bool, tx: Transaction) -> RunView | None:
-            if known and not even_if_active and tx.runs.state_of(run_id).active:
-                return None
             run = visible_run(req, tx, run_id)
             return run_view(req, tx, run) if even_if_active or not run.is_busy else None
 
