@@ -25,12 +25,14 @@ from epicd.domain.values import changed, shorten, value_fault
 from epicd.policy.access import role_of
 from epicd.policy.active_config import CurrentConfig
 
+Endpoint = Callable[[Request], Awaitable[Response]]
+
 
 def application(groups: Iterable[object], current: CurrentConfig, refusals: RefusalLog) -> ASGIApp:
     """`groups` holds one instance of each class whose methods the table names."""
     instances = {type(group).__name__: group for group in groups}
 
-    def endpoint_for(access: RouteAccess, handler: RouteHandler) -> Callable[[Request], Awaitable[Response]]:
+    def endpoint_for(access: RouteAccess, handler: RouteHandler) -> Endpoint:
         owner, operation = handler.__qualname__.rpartition(".")[0], OPERATIONS.get(handler)
         bound = partial(handler, instances[owner]) if owner else handler
         queue = asyncio.Lock() if operation and operation.heavy else nullcontext()
@@ -61,11 +63,26 @@ def application(groups: Iterable[object], current: CurrentConfig, refusals: Refu
     routes = [Route(path, endpoint, methods=[method]) for (method, path), endpoint in endpoints.items()]
     routed = Starlette(routes=routes, exception_handlers={HTTPException: replies.no_such_route})
     exact = {key: endpoint for key, endpoint in endpoints.items() if "{" not in key[1]}
+    patterns = [
+        (method, route.path_regex, endpoint)
+        for ((method, path), endpoint), route in zip(endpoints.items(), routes, strict=True)
+        if "{" in path
+    ]
+
+    def find(scope: Scope) -> Endpoint | None:
+        method = scope.get("method", "")
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))  # the API may be mounted under a prefix
+        if endpoint := exact.get((method, path)):
+            return endpoint
+        for its_method, pattern, endpoint in patterns:
+            if its_method == method and (found := pattern.match(path)):
+                scope["path_params"] = found.groupdict()
+                return endpoint
+        return None
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        """For speed, a path without parameters skips Starlette's route search and middleware."""
-        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))  # the API may be mounted under a prefix
-        endpoint = exact.get((scope.get("method", ""), path))
+        """Starlette's route search and middleware are slow, so they get only what matches no route."""
+        endpoint = find(scope)
         try:
             await (await endpoint(Request(scope, receive)) if endpoint else routed)(scope, receive, send)
         except errors.StoreError:  # in the middle of a stream
