@@ -669,6 +669,16 @@ def test_an_agents_last_groups_are_kept(tx):
     assert tx.agent_groups.all() == {"old": ("soc",), "kept": ("hr",)}
 
 
+def test_no_column_that_takes_null_has_another_default():
+    """`Rows.add` leaves out each None."""
+    with in_sqlite() as tx:
+        statement = (
+            "SELECT tables.name, columns.name FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns "
+            'WHERE dflt_value IS NOT NULL AND NOT "notnull"'
+        )
+        assert tx.connection.execute(statement).fetchall() == []
+
+
 def test_no_method_of_a_table_is_left_out_above():
     def methods(holder):
         for table in (one for one in vars(holder).values() if type(one).__module__.startswith("epicd.store")):

@@ -75,7 +75,8 @@ class Rows(Table, Generic[T]):
         table = self.shape.table
         if "number" in self.shape.columns:
             value = changed(value, number=self._value(self._next_number.format(table)))
-        row = self.shape.encode(value)
+        # sqlite3 binds None several times slower than text, and NULL is the default of every column that takes it.
+        row = {column: one for column, one in self.shape.encode(value).items() if one is not None}
         self._sql(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
         return value
 
