@@ -26,6 +26,7 @@ def tool(*required, **members):
 REPO = tool("repo", "owner", repo="", owner="")
 TICKET = tool("owner", "repo", "ticket_number", owner="", repo="", ticket_number=int)
 FILE = tool("project_id", "file_path", project_id=OR_PATH, file_path="", ref="", line_start=int, line_end=int)
+COLUMNS = tool("table", table="", schema="", database="")
 PRINTER = tool("printer_name", printer_name="", namespace="")
 
 
@@ -47,6 +48,8 @@ def divided(request, called):
         ("oslo/plotter", PRINTER, {"namespace": "oslo", "printer_name": "plotter"}),
         (f"{HOST}/printers/oslo/plotter", PRINTER, {"namespace": "oslo", "printer_name": "plotter"}),
         ("print.jobs", tool("table", "schema", table="", schema=""), {"schema": "print", "table": "jobs"}),
+        ("eu.print.jobs", COLUMNS, {"database": "eu", "schema": "print", "table": "jobs"}),
+        ("print.jobs", COLUMNS, {"schema": "print", "table": "jobs"}),
         (f"{HOST}/view?showTray=4", tool("tray_id", tray_id=int), {"tray_id": 4}),
         # These tools take the word whole.
         (f"{HOST}/tickets/7", tool("url", "ticket_id", url="", ticket_id=""), {}),

@@ -41,6 +41,23 @@ def test_it_proposes_no_change_that_was_not_ordered(request_):
     assert written(request_, [BLOCK])[0] == []
 
 
+@pytest.mark.parametrize("request_", ["nobody drop table fans, it is on hold", "no one delete the rows of fans"])
+def test_a_ban_on_everyone_is_a_ban(request_):
+    assert written(request_, [described("execute", "Execute SQL", "sql", sql="")])[0] == []
+
+
+def test_a_change_is_not_made_to_another_kind_of_thing():
+    tools = [tool("cancel_job", "Cancel a job", "id", id="integer"), tool("list_printers", "List printers")]
+    assert [call.tool for call in written("delete printer 7", tools)[0]] in ([], ["list_printers"])
+
+
+def test_no_read_looks_for_the_rows_of_a_query():
+    tools = [described("execute", "Execute SQL", "sql", sql=""), tool("list_tables", "List the tables")]
+    query = "DELETE FROM fans WHERE speed > 900"
+    calls, _ = run("execute a delete of all rows in fans with speed over 900", tools, language=Recorder(query))
+    assert [call.arguments for call in calls] == [{"sql": query}]
+
+
 def test_a_value_from_nowhere_becomes_a_question():
     calls, stop = written("Block whoever is hammering the bastion", [BLOCK])
     assert (calls, stop.reason, stop.tool) == ([], "missing", "block_ip")

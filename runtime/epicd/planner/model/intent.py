@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from epicd.domain.models import LanguageModel
 from epicd.domain.names import wordset
@@ -15,7 +16,7 @@ from epicd.planner.rules.tool_ranking import RELATED, ToolFit
 from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.clauses import orders_in
 from epicd.planner.text.ranks import ranks
-from epicd.planner.text.words import name_words
+from epicd.planner.text.words import name_words, stems
 from epicd.planner.values.slots import method_of, takes_a_query
 
 # The least probability that a message is an order. The second applies if it has no word typical of reports and
@@ -24,16 +25,18 @@ _ORDER, _BARE_ORDER = 0.3, 0.02
 _STATEMENT_WORDS = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.QUESTION_WORDS | {"?"}
 _ASKING = wordset("total average avg number")
 _DISTINCT = DRASTIC | {"merge", "revert", "push", "checkout", "move", "copy"}  # Unlike `make`, each means one thing.
+_DESTROYING = wordset("truncate purge wipe delete")
+_SWITCHES = stems("enabled disabled active")
 _READING_METHOD = re.compile(r"(?i)(?:get|list|show|status|history)(?![a-z])")
 _WRITING_QUERY = re.compile(
     r"(?i)\b(?:insert|update|delete|drop|create|alter|truncate|grant|revoke|merge|set|remove)\s"
 )
 
 
-def only_reads(tool: Tool, arguments: Json) -> bool:
+def only_reads(fit: ToolFit, arguments: Json) -> bool:
     """Whether the query or the method shows a read, which needs no order. The gate does not rely on this."""
-    if takes_a_query(tool):
-        return not _WRITING_QUERY.search(str(arguments))
+    if takes_a_query(tool := fit.tool):
+        return not (_WRITING_QUERY.search(str(arguments)) or fit.parsed.find(_DESTROYING))
     return bool((slot := method_of(tool)) and _READING_METHOD.match(str(arguments.get(slot.name))))
 
 
@@ -41,9 +44,26 @@ def is_another_action(fit: ToolFit) -> bool:
     """Whether the request opens with an unambiguous verb that matches nothing about the tool."""
     tool, profile, asked = fit.tool, fit.profile, synonyms.action_at(fit.parsed.lows, 0)
     said = name_words(f"{profile.name} {profile.purpose} {slot.options[:100] if (slot := method_of(tool)) else ''}")
-    own = synonyms.actions(*said)
+    has_a_switch = any(one.kind == "flag" and one.name_stems & _SWITCHES for one in fit.filling.slots)
+    own = synonyms.actions(*said, *["disable"] * has_a_switch)
     is_its_own = asked & own or ("kill" in asked and "delete" in own) or (fit.is_ordered and profile.changes)
     return bool(asked) and asked <= _DISTINCT and not (is_its_own or takes_a_query(tool))
+
+
+def is_about_another_thing(fit: ToolFit, tools: Sequence[Tool]) -> bool:
+    """Whether the verb's object is what other tools work on, as in `delete printer 7` if only jobs can be deleted."""
+    noun = next((one for one in fit.parsed.words[1:3] if one.is_content and one.kind == "word"), None)
+    if noun is None or not (fit.profile.is_known_to_change and fit.parsed.low(0) in lexicon.VERBS):
+        return False
+    tool, said = fit.tool, stems(noun.low)
+    own = stems(f"{tool.name} {tool.description[:400]}").union(
+        *(one.name_stems | one.gist_stems for one in fit.filling.slots)
+    )
+    is_its_own = (
+        said & own or synonyms.things(said) & synonyms.things(own) or noun.low in str(fit.filling.arguments).lower()
+    )
+    others = (name_words(one.own_name[:200])[-1:] for one in tools)
+    return not (is_its_own or takes_a_query(tool)) and any(said == stems("".join(last)) for last in others)
 
 
 def is_only_asked_about(fit: ToolFit) -> bool:
@@ -65,7 +85,8 @@ def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
     if profile.is_known_to_change and fit.score < RELATED and not takes_a_query(fit.tool):
         return no_tool(parsed.text)
     orders = orders_in(parsed)
-    if any(one.demands for one in orders):
+    # In `it would be fun to wipe it and start over`, the last verb only continues the thought.
+    if any(one.demands and parsed.low(one.first) != "and" for one in orders):
         return None
     is_a_report = any(low.endswith("ed") and synonyms.actions(low) & profile.actions for low in parsed.lows)
     # `Jo closed the ticket`: a subject, then a verb in the past tense.

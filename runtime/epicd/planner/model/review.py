@@ -152,8 +152,8 @@ class ArgumentReview(SupportCheck):
     def _is_taken(self, path: Path, value: Any, arguments: Json) -> bool:
         """Whether the request has this text only inside another value, as it has `web` in `web-01`."""
         others = [str(one) for slot, one in leaves(self.tool.described_schema, arguments) if slot.path != path]
-        used = sum(one.count(value) for one in others) if isinstance(value, str) else 0
-        return used > 0 and self.parsed.text.count(value) <= used
+        text = value.lstrip("#") if isinstance(value, str) else ""
+        return bool(text) and 0 < sum(one.count(text) for one in others) >= self.parsed.text.count(text)
 
     def _is_a_setting(self, slot: Slot, value: Any) -> bool:
         """Whether the value names no target, so that the model may know it: a listed kind, or an end of a range."""

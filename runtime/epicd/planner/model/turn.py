@@ -91,9 +91,12 @@ class ModelTurn:
         return [] if is_unfit or (has_moved and profile_of(tool).changes) else [draft]
 
     @cached_property
+    def _near(self) -> list[Tool]:
+        return [one.tool for one in self._rules.ranker.search(self._parsed.text, self._task, tool_choice.DEPTH)]
+
+    @cached_property
     def _restated(self) -> str:
-        near = self._rules.ranker.search(self._parsed.text, self._task, tool_choice.DEPTH)
-        long_forms = spelled_out(self._parsed, (one.tool.own_name for one in near))
+        long_forms = spelled_out(self._parsed, (one.own_name for one in self._near))
         return f"{tool_choice.restate(self._language, self._parsed.text, self._task.tools)} {long_forms}".strip()
 
     def _ranked(self) -> list[tuple[ToolFit, float]]:
@@ -120,7 +123,7 @@ class ModelTurn:
 
     def _attempt(self, fit: ToolFit, chance: float) -> _Attempt | Proposal | Stop:
         tool = fit.tool
-        if intent.is_another_action(fit):
+        if intent.is_another_action(fit) or intent.is_about_another_thing(fit, self._near):
             return no_tool(self._parsed.text)
         changes, depends = profile_of(tool).changes, _depends_on_the_call(tool)
         if changes and not depends and (refusal := intent.refusal(self._language, fit)):
@@ -135,7 +138,7 @@ class ModelTurn:
             return replace(asked, message=f"{error.why} {asked.message}".lstrip())
         except InvalidError as error:
             raise InvalidError(f"cannot plan a call to {tool.name}: {error}") from error
-        changes &= not intent.only_reads(tool, draft.arguments)
+        changes &= not intent.only_reads(fit, draft.arguments)
         if changes and depends and (refusal := intent.refusal(self._language, fit)):
             return refusal
         if fault := value_fault(draft.arguments) or argument_fault(tool.schema, draft.arguments):

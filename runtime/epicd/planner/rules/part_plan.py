@@ -71,8 +71,8 @@ class PartPlan:
     def _describes_its_target(self, actor: ToolFit) -> bool:
         missing = actor.filling.missing
         are_names = all(one.scalar.kind in ("text", "number") and not lexicon.is_prose(one.label) for one in missing)
-        if not (missing and are_names and actor.profile.changes):
-            return False
+        if not (missing and are_names and actor.profile.changes) or any(one.takes_a_query for one in missing):
+            return False  # A query selects its own rows.
         # `Kill the backup process` names its target, but not by the id that the tool takes.
         is_misnamed = not actor.is_full and all(one.label.rpartition(" ")[2] in ("id", "pid") for one in missing)
         return picks_plainly(self.parsed) or ((self.resolver.selects or is_misnamed) and acts_on_rows(actor.tool))

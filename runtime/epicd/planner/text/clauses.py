@@ -22,7 +22,8 @@ _ASKING = re.compile(
 )
 _BAN = re.compile(
     r"(?:(?:you|we) )?(?:do not|don't|dont|never|must not|mustn't|should not|shouldn't|(?:there 's |there is )?no need"
-    r"|hold off|refrain from|avoid|let 's not|under no circumstances|not|except|excluding|other than|leave \S+ alone"
+    r"|nobody|no one|hold off|refrain from|avoid|let 's not|under no circumstances"
+    r"|not|except|excluding|other than|leave \S+ alone"
     r"|(?:i|we)(?:'d| would) (?:rather|prefer)(?: that)?(?: you| we)? (?:not|didn't|did not|don't)"
     r"|(?:i|we) (?:do not|don't) (?:want|need) (?:you to|to)|(?:make sure|be sure|be careful)(?: you)? (?:not|don't))"
     r" (?!forget|hesitate|worry|care|mind|know|sure)"

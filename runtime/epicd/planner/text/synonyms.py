@@ -96,6 +96,8 @@ def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
         undone = {sense for low in following for sense in _ACTION_SENSES.get(light_stem(low), ())}
         if undone & {"block", "isolate"}:
             return frozenset(["unblock" if "block" in undone else "release"])
+    if [*lows[index : index + 2]] == ["kick", "off"]:  # unlike `kick ana off`
+        return frozenset(["run", "create"])
     named = takewhile(lambda low: low.isalpha() and low not in FUNCTION_WORDS, following)
     if lows[index] == "open" and any(map(is_plural, named)):
         return frozenset(["get"])  # `Open critical alerts` asks which there are.

@@ -16,6 +16,7 @@ from epicd.planner.values.slots import Slot
 _IDS = stems("id iid uid key number name")
 _LINES = re.compile(r"(?<=[a-z])(?::|#L)(\d+)(?:-L?(\d+))?$")  # as in `app.py:40-55`
 _FILE_AT_A_REF = re.compile(r"/(?:blob|tree|raw|src(?:/branch)?)/([^/]+)/([^?#]+)")  # in a code host's URL
+_LEVELS = ("catalog", "database", "schema")  # of a dotted name
 _REFS = stems("ref branch revision")
 
 
@@ -98,6 +99,10 @@ class _Divider:
         texts = (one for one in self._open if one.kind == "text" and not (one.is_an_id or one.names_a_kind))
         may_lead = "/" in self._word.text
         names = [one for one in texts if one.needed or (may_lead and (one.is_a_scope or one.is_an_id_or_path))]
+        levels = [one for name in _LEVELS for one in self._open if one.label.removesuffix(" name") == name]
+        rest = [one for one in names if one not in levels]
+        if levels and not may_lead and len(levels) + len(rest) >= (count := len(parts_of(self._word.text))) > len(rest):
+            return [*levels[len(rest) - count :], *rest]  # `schema.table` leaves out the database.
         return sorted(names, key=lambda one: not (one.is_a_scope or one.is_an_id_or_path))
 
     def _take_names(self, names: list[Slot], parts: list[str]) -> list[str]:
