@@ -6,6 +6,7 @@ from epicd.planner.profile import profile_of
 from epicd.planner.text import synonyms
 from epicd.planner.text.bounds import bounds
 from epicd.planner.text.clauses import orders_in
+from epicd.planner.text.lexicon import LEAST, MOST, NEWEST, OLDEST
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import picks_plainly, ranks
 from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS, states
@@ -19,6 +20,7 @@ _NARROWING = wordset("that which who whose where with without except but on from
 _ANY_ROW = wordset("everyone everybody anyone anybody whoever those ones")
 _ANY_THING = wordset("everything anything whatever")  # `Block everything from 192.0.2.1` names its address.
 _PARTICIPLES = wordset("seen used stuck sent held built overdue")
+_SUPERLATIVES = (MOST | LEAST | NEWEST | OLDEST) - {"max", "min", "peak", "top", "recent", "latest"}
 _EACH = wordset("any every each")
 _IDENTIFYING = r"\b(?:id|number|key|name of)\b"
 _AFTER_A_NAME = wordset(". ! , and for from because please now") | {""}
@@ -82,6 +84,8 @@ def _is_a_name(order: ParsedText, slot: Slot, offer: SlotCandidate, filling: Fil
     is_quantified = any(at < first and (at in pronouns or order.low(at - 1) in _EACH) for at in heads)
     if is_quantified and not is_named and lead not in ("for", "of", ":"):
         return False
+    if lead == "the" and "-" in order.lows[first] and order.lows[first].partition("-")[0] in _SUPERLATIVES:
+        return False  # `the longest-running VM`
     is_unmarked = offer.form == "words" and not is_named and first not in order.quoted
     if is_unmarked and _is_a_description(order, slot, heads, first, last):
         return False
@@ -117,6 +121,8 @@ def _is_a_name(order: ParsedText, slot: Slot, offer: SlotCandidate, filling: Fil
 def _is_a_description(order: ParsedText, slot: Slot, heads: list[int], first: int, last: int) -> bool:
     """True for `admins without MFA`, `interns and contractors`, and `the TXT and MX records` if ids are wanted."""
     lows = [low for low in order.lows[first : last + 1] if low.isalpha() and low not in ("and", "or")]
+    if first - 1 in heads and order.low(first - 2) == "the" and order.low(last + 1).endswith("ed"):
+        return True  # `the issue quinn raised`
     if any(is_plural(order.lows[at]) for at in heads if at < first) and order.low(last + 1) not in _AFTER_A_NAME:
         return True  # `volumes of size 500`
     is_before_a_plural = order.word(last + 1).is_content and is_plural(order.low(last + 1))

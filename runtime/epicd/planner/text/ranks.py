@@ -82,7 +82,8 @@ def _describes(order: Sequence[Word]) -> bool:
         len(lows) > 2 and lows[0] == "the" and (lows[-1].endswith("ed") or lows[-1] in TIES)
     )  # `the job ana filed`
     return is_narrowed or any(
-        low.endswith("ever") or "est-" in low[4:] or (low.isalnum() and is_plural(low)) for low in lows
+        low.endswith("ever") or "est-" in low[4:] or low.startswith("most-") or (low.isalnum() and is_plural(low))
+        for low in lows
     )
 
 
