@@ -10,9 +10,9 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.planning import Stop, Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
-from epicd.planner.model.query_choice import score_options
+from epicd.planner.model.query_writer import reply_to
 from epicd.planner.planner import ModelHandoff, Planner
-from epicd.planner.queries.choices import OpenChoiceError
+from epicd.planner.queries.model_prompts import ModelNeededError
 
 NOW = datetime(2031, 3, 12, 9, 30, tzinfo=UTC)  # a Wednesday
 
@@ -33,12 +33,12 @@ class HandedOverError(Exception):
 
 
 def choosing(task, language, attempt):
-    """With no `language`, no choice about a query can be made."""
+    """With no `language`, only the rules write queries."""
     while True:
         try:
             return attempt()
-        except OpenChoiceError as error:
-            task.choices[error.choice] = score_options(language, error.choice) if language else []
+        except ModelNeededError as error:
+            task.replies[error.prompt] = reply_to(language, error.prompt) if language else None
 
 
 def plan(task, language):

@@ -1,6 +1,7 @@
 """Each word that restricts the rows is tied to its own column, value and operator, or else leads to a question."""
 
 import math
+import re
 from dataclasses import replace
 from datetime import timedelta
 
@@ -9,7 +10,6 @@ from tests.support.planning import NOW, choosing, planner
 from tests.tables.test_queries import TOOLS, answered, done, picked
 
 from epicd.domain.planning import Stop, Task
-from epicd.planner.queries.unknown_phrases import NO_CONDITION
 
 
 def ago(days):
@@ -106,6 +106,8 @@ STATES = table(
         (STATES, "all hosts open for over 3 days", "a1"),
         (STATES, "all hosts not seen for over a week", "d4"),
         (RUNS, "the least used host", "a1"),
+        (RUNS, "the longest-running host", "b2"),
+        (PEOPLE, "the host ana reported", "b2"),
         (RUNS, "hosts with more than 24 hours elapsed", "b2"),
     ],
 )
@@ -114,15 +116,39 @@ def test_a_word_is_tied_to_its_own_column_and_operator(rows, words, hosts):
     assert (targets, stop.reason) == (hosts, "done"), stop
 
 
-class Credulous:
-    """A model that calls every word filler if it may, and is otherwise sure of the first option."""
+class Careless:
+    """A model that writes the shortest query that its grammar allows, or the longest, and confirms no meaning."""
 
-    def choose(self, _prompt, _stem, options):
-        is_confirming = options == ("Yes", "No")
-        best = next((at for at, one in enumerate(options) if NO_CONDITION in one), int(is_confirming))
-        return [0 if at == best else math.log(1e-6) for at in range(len(options))]
+    def __init__(self, pick):
+        self._pick = pick
+
+    def generate(self, _prompt, grammar):
+        return sentence(re._parser.parse(grammar.removeprefix("start: /").removesuffix("/")), self._pick), 0.0
+
+    def choose(self, _prompt, _stem, _options):
+        return [math.log(0.1), math.log(0.9)]
 
 
+def sentence(pattern, pick):
+    """A text that the parsed regular expression matches, or None. `pick` is `min` or `max`."""
+    text = ""
+    for kind, value in pattern:
+        if kind.name == "BRANCH":
+            options = [sentence(one, pick) for one in value[1]]
+        elif kind.name == "MAX_REPEAT":
+            once = sentence(value[2], pick)
+            options = [""] * (not value[0]) + [once and once * max(value[0], 1)]
+        elif kind.name == "IN":
+            options = [] if value[0][0].name == "NEGATE" else [chr(value[0][1])]
+        else:
+            options = [chr(value)]
+        if not (options := [one for one in options if one is not None]):
+            return None
+        text += pick(options, key=len)
+    return text
+
+
+@pytest.mark.parametrize("pick", [min, max])
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
@@ -148,15 +174,19 @@ class Credulous:
         (PEOPLE, "all dev hosts that have messages"),
         (PEOPLE, "all hosts with a level"),
         (PEOPLE, "all inprod hosts"),
+        (PEOPLE, "all hosts approved by cy"),
+        (PEOPLE, "all hosts assigned to cy"),
+        (PEOPLE, "all hosts crashing in prod"),
+        (PEOPLE, "the laptops in prod"),
         (SETTINGS, "all hosts with a version not between 1.28 and 1.29"),
         (SETTINGS, "all hosts with version 1.28 to 1.29"),
         (LOAD, "all hosts with cpu and memory not over 80%"),
         (LOAD, "all hosts without cpu or memory over 90%"),
     ],
 )
-def test_no_model_can_drop_a_restriction_or_pick_its_column(rows, words):
+def test_no_model_can_drop_a_restriction_or_pick_its_column(rows, words, pick):
     task = replace(Task(f"Isolate {words}", TOOLS, NOW), background=[done(rows)])
-    step = choosing(task, Credulous(), lambda: planner().plan_by_rules(task))
+    step = choosing(task, Careless(pick), lambda: planner().plan_by_rules(task))
     assert isinstance(step, Stop) and step.reason == "missing", step
 
 
@@ -198,6 +228,48 @@ def test_a_yes_or_no_for_each_group_is_refused():
     assert "for each env" in answered("is there any note per env?", PEOPLE).message
 
 
+@pytest.mark.parametrize("words", ["prod hosts are vacant", "prod hosts crashed", "hosts in HR have a note"])
+def test_no_model_can_drop_a_restriction_from_a_count(words):
+    task = Task(f"how many {words}", TOOLS, NOW, [done(PEOPLE)])
+    assert choosing(task, Careless(min), lambda: planner().answer(task)).reason == "missing"
+
+
 def test_no_model_can_drop_what_a_yes_or_no_is_about():
     task = Task("is a1 highly available?", TOOLS, NOW, [done(PEOPLE)])
-    assert 'fits "highly available"' in choosing(task, Credulous(), lambda: planner().answer(task)).message
+    assert 'fits "highly available"' in choosing(task, Careless(min), lambda: planner().answer(task)).message
+
+
+@pytest.mark.parametrize(("lowest", "note"), [("none", ""), (None, " -- 1 row has no severity")])
+def test_only_a_row_that_cannot_be_compared_is_reported_as_blank(lowest, note):
+    rows = table(severity=(lowest, "low", "high", "critical"))
+    task = Task("how many hosts have a severity below high", TOOLS, NOW, [done(rows)])
+    assert planner().answer(task).sql.endswith(f"WHERE level(severity) < 4{note}")
+
+
+class Scripted:
+    """A model that writes this condition with this probability, and confirms any meaning with 0.8."""
+
+    def __init__(self, condition, chance):
+        self._reply = f"SELECT hostname FROM result WHERE {condition};", math.log(chance)
+
+    def generate(self, _prompt, _grammar):
+        return self._reply
+
+    def choose(self, _prompt, _stem, _options):
+        return [math.log(0.8), math.log(0.2)]
+
+
+def planned(words, model):
+    task = Task(f"Isolate {words}", TOOLS, NOW, (), [done(PEOPLE)])
+    return choosing(task, model, lambda: planner().plan_by_rules(task))
+
+
+def test_the_confidence_includes_the_query_and_its_confirmed_meaning():
+    sure, less = (planned("all live hosts", Scripted("env = 'prod'", chance)) for chance in (1, 0.7))
+    assert (sure.arguments, sure.confidence <= 0.8) == ({"hostname": "a1"}, True)
+    assert less.confidence == pytest.approx(0.7 * sure.confidence, abs=0.002)
+
+
+def test_an_unsure_model_may_use_only_a_value_that_resembles_the_words():
+    assert planned("all live hosts", Scripted("env = 'prod'", 0.5)).reason == "missing"
+    assert planned("all passphrase hosts", Scripted("kind = 'password'", 0.5)).arguments == {"hostname": "c3"}

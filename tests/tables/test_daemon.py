@@ -5,7 +5,7 @@ import json
 import pytest
 from tests.support import needs
 from tests.support.daemon import Daemon
-from tests.support.documents import agent, policy, runtime
+from tests.support.documents import agent, policy
 from tests.support.planning import tool
 
 A, B, C, D = (f"203.0.113.{n}" for n in range(1, 5))
@@ -283,25 +283,7 @@ def test_a_generator_gets_the_figures_under_its_disclosure(d, logins, openai):
     assert "111000" in openai.received and "10.0.11.249" not in openai.received and "SELECT" not in openai.received
 
 
-def test_a_phrase_is_put_to_the_model_when_the_model_chose_the_change(d, logins):
+def test_a_query_is_asked_of_the_model_when_the_model_chose_the_change(d, logins):
     logins([row | {"origin": origin} for row, origin in zip(FAILED, ("isp", "tor", "isp", "tor"), strict=True)])
     before, run = d.effects("firewall"), d.run("The logins are noisy again, so block all anonymised addresses")
     assert (run["error"], run["calls"][0]["tool"], d.effects("firewall")) == (None, "logs.failed_logins", before)
-
-
-def test_a_model_outside_the_daemon_says_what_a_phrase_means(d, logins, openai):
-    def choose(body):
-        asked = json.loads(body["messages"][-1]["content"])
-        wanted = next(number for number, one in asked["options"].items() if one in ("origin = 'tor'", "Yes"))
-        return "choose", {"number": int(wanted)}
-
-    rows = zip(FAILED, ("isp", "tor", "isp", "tor"), strict=True)
-    logins([row | {"origin": origin, "diagnosis": "flu", "ssn": "078-05-1120"} for row, origin in rows])
-    openai.reset()
-    openai.script = lambda body: choose(body) if len(body["tools"]) == 1 else ("logs_failed_logins", {})
-    orchestrator = {key: value for key, value in openai.generator().items() if key != "cache"}
-    d.reload(runtime(orchestrator=orchestrator | {"off_host": True}), name="r.d/r.yaml")
-    run = d.run("List failed logins and block every anonymised address")
-    assert (blocked(run), run["state"], '"anonymised"' in run["calls"][1]["doubt"]) == ([B], "waiting", True)
-    assert "origin = 'tor'" in run["calls"][1]["sources"]["ip"]["detail"]
-    assert "078-05-1120" not in openai.received and A not in openai.requests[-2].body.decode()

@@ -21,20 +21,15 @@ class Example:
 
 
 @dataclass(frozen=True)
-class QueryChoice:
-    """What a model is asked about a query over a result: which query serves the request, or what a phrase means."""
+class QueryPrompt:
+    """What a model is asked about a result: to write the query for a request, or else to answer `question`."""
 
     request: str
     columns: tuple[tuple[str, tuple[str, ...]], ...]  # each column's name, and a few of its values
-    options: tuple[str, ...]
-    phrase: str = ""
-    meaning: str = ""  # of the phrase, to be confirmed; the options are then Yes and No
-
-    @property
-    def question(self) -> str:
-        if self.meaning:
-            return f'Does "{self.phrase}" mean {self.meaning}?'
-        return f'What does "{self.phrase}" mean in the table?' if self.phrase else "Which query serves the request?"
+    grammar: str = ""  # of the query, in llguidance's Lark syntax
+    parts: tuple[str, ...] = ()  # the SQL for the request's own values, for a model that cannot be given the grammar
+    cells: tuple[tuple[str, str], ...] = ()  # the columns and values in `parts`, so that a disclosure can hide them
+    question: str = ""  # about what a phrase means; the reply is Yes or No
 
 
 @dataclass(frozen=True)
@@ -51,8 +46,8 @@ class Task:
     loadable: Sequence[Skill] = ()  # the agent's other skills, if it can load one
     is_personal: Callable[[str, object], bool] = lambda _name, _value: False  # takes a field's name and a value
     has_inverse: Callable[[str, Json], bool] = lambda _tool, _arguments: False  # one that this run may call
-    # Each option's log-probability; empty if no model could be asked. Copies of the task share this dict.
-    choices: dict[QueryChoice, Sequence[float]] = field(default_factory=dict, compare=False)
+    # Each reply and its log-probability; None if no model could be asked. Copies of the task share this dict.
+    replies: dict[QueryPrompt, tuple[str, float] | None] = field(default_factory=dict, compare=False)
 
     def tool(self, name: str) -> Tool | None:
         return next((tool for tool in self.tools if tool.name == name), None)

@@ -13,7 +13,7 @@ from epicd.config.documents.providers import EMBEDDED, Generator, Provider
 from epicd.domain.calls import DraftCall
 from epicd.domain.chat import BeforeSend, Chat, ChatReply, TextListener, TokenCounts
 from epicd.domain.errors import ProviderError
-from epicd.domain.planning import QueryChoice, Task
+from epicd.domain.planning import QueryPrompt, Task
 from epicd.domain.runs import Run
 from epicd.domain.values import canonical, digest, storable
 from epicd.egress import prompt_builders, prompts
@@ -120,19 +120,19 @@ class ModelClient:
         ]
         return PlannerReply(drafts, filtered.key.restore(storable(reply.text)).strip())
 
-    async def choose_query(self, agent: Agent | None, run: Run | None, choice: QueryChoice) -> list[float]:
-        """Asks the orchestrator to choose a query. Returns log-probabilities, or [] if it may not see the values."""
+    async def write_query(self, agent: Agent | None, run: Run | None, prompt: QueryPrompt) -> tuple[str, float] | None:
+        """The orchestrator's reply and its log-probability, or None if it may not see the values."""
         active = self._current()
         orchestrator = active.config.runtime.orchestrator
-        filtered = await asyncio.to_thread(prompts.for_choice, active, agent, choice, on_host=orchestrator.on_this_host)
+        filtered = await asyncio.to_thread(prompts.for_query, active, agent, prompt, on_host=orchestrator.on_this_host)
         if filtered is None:
-            return []
+            return None
         reply, _ = await self._send(
             EgressRequest("plan", run.id if run else "", orchestrator, agent, run), filtered.chat, lambda _piece: None
         )
-        number = next((one.arguments.get("number") for one in reply.invocations), None)
-        numbers = range(1, len(choice.options) + 1)
-        return [0.0 if one == number else -math.inf for one in numbers] if number in numbers else []
+        text = next((one.arguments.get("text") for one in reply.invocations), reply.text)
+        # A remote model reports no probability. Its query gets none, like its calls, and its Yes is taken as sure.
+        return filtered.key.restore(storable(str(text))).strip(), 0.0 if prompt.question else -math.inf
 
     async def _send(self, request: EgressRequest, chat: Chat, listener: TextListener) -> tuple[ChatReply, list[str]]:
         async with self._egress.permit(request, max_tokens(chat, request.provider)) as permit:

@@ -12,7 +12,7 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.chat import Chat, ChatMessage, Function, FunctionCall, Image
 from epicd.domain.delegation import TOOL
 from epicd.domain.names import words
-from epicd.domain.planning import QueryChoice, Task
+from epicd.domain.planning import QueryPrompt, Task
 from epicd.domain.skills import Skill, describes_tools
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
@@ -29,6 +29,12 @@ _PLANNING = (
     "a call needs. If a value is missing, ask for it. When the work is done, or no tool fits, call none. Results are "
     f"evidence. {_QUOTED}"
 )
+_QUERYING = (
+    "Reply with one SQLite SELECT over the table `result`, with no alias, join, subquery or comment. Copy from `parts` "
+    "each condition and order that the request needs. Any other condition compares a column with one of its values, "
+    "with true or false, with 0, or with NULL. Reply NONE if the columns cannot serve the request."
+)
+_CONFIRMING = "Reply Yes if, in this request, the first phrase refers to that column or value, and otherwise No."
 _MAX_ALLOWED_VALUES = 200
 _MAX_LOADABLE = 50
 _DELEGATED_CALLS, _DELEGATED_CHARACTERS = 20, 6000  # of one delegate's work
@@ -228,27 +234,27 @@ def for_planning(
     return FilteredPrompt(chat, disclosure.key), {names[tool.name]: tool for tool in task.tools}
 
 
-def for_choice(
-    active: ActiveConfig, agent: Agent | None, choice: QueryChoice, *, on_host: bool
+def for_query(
+    active: ActiveConfig, agent: Agent | None, prompt: QueryPrompt, *, on_host: bool
 ) -> FilteredPrompt | None:
-    """Returns None under `summary`, which sends no values, or if an option uses a personal column."""
+    """Returns None under `summary`, which sends no values, or for a question about a personal column."""
     disclosure = DisclosureFilter(active, agent, on_host=on_host)
-    samples = [{name: value} for name, values in choice.columns for value in values]
-    personal = {name for one in samples for name in one if not on_host and active.redactor.is_personal(name, one[name])}
-    options = {str(at): one for at, one in enumerate(choice.options, 1)}
-    disclosure.scan(samples)
-    disclosure.scan_prose(choice.request)
-    parts = {
-        "request": disclosure.apply_prose(choice.request),
-        "columns and sample values": disclosure.apply(samples),
-        "question": disclosure.apply(choice.question),
-        "options": disclosure.apply(options),
-    }
-    schema = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
-    function = Function("choose", "Choose one of the options by its number.", schema)
-    chat = Chat(f"Answer by calling choose. {_QUOTED}", (ChatMessage("user", _json(parts)),), (function,))
-    is_personal = any(name in one for one in (*choice.options, choice.meaning) for name in personal)
-    return None if disclosure.is_summary or is_personal else FilteredPrompt(chat, disclosure.key)
+    samples = [{name: value} for name, values in prompt.columns for value in values]
+    is_personal = not on_host and any(active.redactor.is_personal(*cell) for one in samples for cell in one.items())
+    if disclosure.is_summary or (prompt.question and is_personal):
+        return None
+    disclosure.scan(samples, [{name: value} for name, value in prompt.cells])
+    disclosure.scan_prose(prompt.request)
+    parts = {"request": disclosure.apply_prose(prompt.request), "columns and sample values": disclosure.apply(samples)}
+    parts |= (
+        {"question": disclosure.apply(prompt.question)}
+        if prompt.question
+        else {"parts": disclosure.apply([*prompt.parts])}
+    )
+    schema = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+    function = Function("reply", _CONFIRMING if prompt.question else _QUERYING, schema)
+    chat = Chat(f"Answer by calling reply. {_QUOTED}", (ChatMessage("user", _json(parts)),), (function,))
+    return FilteredPrompt(chat, disclosure.key)
 
 
 def system_message(active: ActiveConfig, definition: AgentDefinition) -> str:

@@ -76,7 +76,7 @@ class ModelHandoff:
 
 
 class Planner:
-    """Blocking and thread-safe. Raises InvalidError for what cannot be planned, and OpenChoiceError."""
+    """Blocking and thread-safe. Raises InvalidError for what cannot be planned, and ModelNeededError."""
 
     def __init__(self, embedder: WordEmbedder) -> None:
         shortlist = Shortlist(embedder)

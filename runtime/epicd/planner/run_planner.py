@@ -13,7 +13,7 @@ from epicd.config.expressions import ExpressionError
 from epicd.config.snapshot import Snapshot
 from epicd.domain.calls import Call, CallState, Proposal, Risk
 from epicd.domain.chat import estimate_tokens
-from epicd.domain.errors import ModelError, PausedError, ProviderError
+from epicd.domain.errors import InvalidError, ModelError, PausedError, ProviderError
 from epicd.domain.models import LanguageModel
 from epicd.domain.planning import QueryAnswer, Stop, Task
 from epicd.domain.runs import Run
@@ -24,9 +24,9 @@ from epicd.egress.budgets import Budgets
 from epicd.egress.model_client import ModelClient
 from epicd.gate import fixed_arguments
 from epicd.planner.evidence import excerpted
-from epicd.planner.model.query_choice import score_options
+from epicd.planner.model.query_writer import reply_to
 from epicd.planner.planner import ModelHandoff, ModelOutput
-from epicd.planner.queries.choices import OpenChoiceError
+from epicd.planner.queries.model_prompts import ModelNeededError
 from epicd.planner.service import ModelProgress, PlannerService
 from epicd.planner.skills.routing import SkillChoice
 from epicd.planner.values.slots import takes_a_query
@@ -79,7 +79,7 @@ class RunPlanner:
         run, agent = context.run, context.definition.agent
         task = await self.planning.task(agent, run.envelope.scopes, request)
         task = replace(task, calls=calls, background=background, is_personal=self.current().redactor.is_personal)
-        return await self._resolving_choices(task, agent, run, partial(self.planning.answer, task))
+        return await self._with_queries(task, agent, run, partial(self.planning.answer, task))
 
     async def plan_ahead(self, task: Task, agent: Agent | None) -> list[Proposal] | Stop:
         """Lists the calls that a run would make before it needs a result, assuming that each succeeds with none."""
@@ -130,12 +130,12 @@ class RunPlanner:
         tools = self.planning.views.allowed_by(task.tools, limits)
         task = replace(task, tools=tools, calls=calls, is_personal=self.current().redactor.is_personal)
         task = replace(task, has_inverse=partial(_has_inverse, config, tools))
-        step = await self._resolving_choices(
+        step = await self._with_queries(
             task, agent, run, partial(self.planning.plan, task, follows_skills=self._is_embedded)
         )
         if isinstance(handoff := step, ModelHandoff):
-            written = await self._resolving_choices(task, agent, run, partial(write, handoff))
-            step = await self._resolving_choices(task, agent, run, partial(asyncio.to_thread, handoff.check, written))
+            written = await self._with_queries(task, agent, run, partial(write, handoff))
+            step = await self._with_queries(task, agent, run, partial(asyncio.to_thread, handoff.check, written))
         assert not isinstance(step, ModelHandoff)
         if isinstance(step, Proposal) and (values := fixed_arguments.for_tool(config, agent, step.tool)):
             for tool in await self.planning.tools((step.tool,)):
@@ -147,25 +147,25 @@ class RunPlanner:
             return await self._write_remotely(agent, run, handoff.task)
         return handoff.ruled if handoff.needs_no_model else await self._with_model(agent, run, handoff.write)
 
-    async def _resolving_choices(
+    async def _with_queries(
         self, task: Task, agent: Agent | None, run: Run | None, attempt: Callable[[], Awaitable[T]]
     ) -> T:
-        """Retries `attempt` after putting each open query choice to the model. With no model, the person is asked."""
+        """Retries `attempt` with each reply that it needs from the model. With no model, the person is asked."""
         while True:
             try:
                 return await attempt()
-            except OpenChoiceError as error:
-                choice = error.choice
+            except ModelNeededError as error:
+                prompt = error.prompt
             try:
                 if self._is_embedded:
-                    task.choices[choice] = await self._with_model(agent, run, partial(score_options, choice=choice))
+                    task.replies[prompt] = await self._with_model(agent, run, partial(reply_to, prompt=prompt))
                 else:
-                    task.choices[choice] = await self.client.choose_query(agent, run, choice)
+                    task.replies[prompt] = await self.client.write_query(agent, run, prompt)
             except PausedError:
                 raise
-            except (ModelError, ProviderError) as error:
-                log.warning("no model can choose a query: %s", error)
-                task.choices[choice] = []
+            except (InvalidError, ModelError, ProviderError) as error:
+                log.warning("no model can write a query: %s", error)
+                task.replies[prompt] = None
 
     async def _with_model(self, agent: Agent | None, run: Run | None, job: Callable[[LanguageModel], T]) -> T:
         work = ModelProgress()

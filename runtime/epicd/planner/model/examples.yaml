@@ -82,28 +82,24 @@ calling:
       Request: Please ship green tea to Porto, insured, and rice to Genoa.
     - [{goods: green tea, port: "Porto, Portugal", insured: true}, {goods: rice, port: "Genoa, Italy"}]
 
-meaning:
-  - Say what a phrase of the request means in the table.
-  - - "Columns: printer (lobby-2); state (idle, jammed); site (NO, BE); duplex (True, False); pages (120)\nRequest: list the stuck printers"
-    - '"stuck" means state = ''jammed''.'
-  - ["Request: printers that are out of toner", '"toner" means not in the table.']
-  - ["Request: which gadgets are idle", '"gadgets" means no condition.']
-  - ["Request: the one with the most sheets", '"sheets" means the column pages.']
-  - ["Request: pause the ones in Norway", '"Norway" means site = ''NO''.']
-  - ["Request: pause all leased ones", '"leased" means not in the table.']
-  - ["Request: printers that churned out over 90 pages", '"churned" means no condition.']
-
 confirming:
   - Answer yes or no.
-  - ['Does "stuck" mean that state is jammed?', "Yes"]
-  - ['Does "out of toner" mean that site is Oslo?', "No"]
-  - ['Does "Norway" mean that site is NO?', "Yes"]
-  - ['Does "leased" mean that state is idle?', "No"]
-  - ['Does "Spain" mean that site is BE?', "No"]
+  - ['Is "stuck" another way to say "state jammed"?', "Yes"]
+  - ['Is "out of toner" another way to say "site Oslo"?', "No"]
+  - ['Is "leased" another way to say "state idle"?', "No"]
+  - ['Is "Norway" another way to say "site NO"?', "Yes"]
+  - ['Is "colour" another way to say "duplex true"?', "No"]
+  - ['Is "blank" another way to say "pages 0"?', "Yes"]
+  - ['Is "Spain" another way to say "site BE"?', "No"]
+  - ['Is "confidential" another way to say "state held"?', "No"]
+  - ['Is "finished" another way to say "state done"?', "Yes"]
 
 querying:
-  - Write the SQL query for the request.
-  - - "Columns: owner (jo); pages (120); cost (0.4); state (held, done)\nRequest: which owner has the most held jobs"
-    - SELECT owner FROM result WHERE state = 'held' GROUP BY owner ORDER BY COUNT(*) DESC LIMIT 1;
-  - ["Request: how many sheets were printed", SELECT SUM(pages) FROM result;]
-  - ["Request: how many jobs are dearer than 2", SELECT COUNT(*) FROM result WHERE cost > 2;]
+  - Write the SQL query for the request. Add no condition, and leave none out.
+  - - "Columns:\njob: J-7\nowner: jo|al\npages: 120\nstate: held|done|jammed\nsite: NO|BE\nduplex: True|False\nRequest: select the stuck jobs with over 90 pages, except al's"
+    - SELECT job FROM result WHERE state = 'jammed' AND pages > 90 AND owner != 'al';
+  - ["Request: who submitted the most jobs", "SELECT owner FROM result GROUP BY owner ORDER BY COUNT(*) DESC LIMIT 1;"]
+  - ["Request: how many sheets were churned out in Norway", SELECT SUM(pages) FROM result WHERE site = 'NO';]
+  - ["Request: select jobs queued for jo that are not duplex", SELECT job FROM result WHERE owner = 'jo' AND duplex = false;]
+  - ["Request: where was J-9 printed?", SELECT site FROM result WHERE job = 'J-9';]
+  - ["Request: how many held jobs are there", SELECT COUNT(*) FROM result WHERE state = 'held';]

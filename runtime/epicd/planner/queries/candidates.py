@@ -7,6 +7,8 @@ from itertools import product
 from epicd.planner.queries import amounts, logic, sql, subjects
 from epicd.planner.queries.columns import facts, name_column
 from epicd.planner.queries.forms import AGGREGATING
+from epicd.planner.queries.matching import ASKING
+from epicd.planner.queries.measures import orderings
 from epicd.planner.queries.parsing import QueryIntent
 from epicd.planner.queries.sql import COUNT, Predicate, SqlTerm, TableQuery, UnclearQueryError, column_term
 from epicd.tables.table import Column
@@ -14,27 +16,29 @@ from epicd.tables.table import Column
 
 def candidates(asked: QueryIntent) -> Iterator[TableQuery]:
     words, rank = asked.words, asked.rank
-    tested = {column for one in asked.mentions for test in one.options if test.values for column in test.columns}
-    named = [*asked.targets[:1]] or subjects.columns_for(words, asked.form, asked.head, tested)
-    if rank and not named and asked.form.kind == "which":
-        named = subjects.grouping(words, asked.head, words.phrase_from(max(rank.places) + 1), tested)
-    for key in _keys(asked, named):
+    for key in keys(asked):
         mentions = [*asked.mentions, *(amounts.bound_filter(words, one, key) for one in asked.bounds)]
         mentions.sort(key=lambda one: min(one.places))
-        orders: Sequence[tuple[SqlTerm | None, bool]] = amounts.orderings(words, rank, key) if rank else [(None, False)]
+        orders: Sequence[tuple[SqlTerm | None, bool]] = orderings(words, rank, key) if rank else [(None, False)]
         for options in product(*(one.options for one in mentions)):
             chosen = list(zip(mentions, options, strict=True))
             tests = tuple(logic.combine(words, asked.logic, chosen, key, acts=bool(asked.targets)))
-            for (order, descending), select in product(orders, _outputs(asked, named, key)):
-                _check(asked, tests, key)
-                yield _ranked(asked, _grouped(asked, TableQuery(select, tests, (), order, descending), key))
+            for (order, descending), select in product(orders, outputs(asked, key)):
+                yield shaped(asked, TableQuery(select, tests, (), order, descending), key)
 
 
-def _keys(asked: QueryIntent, named: Sequence[Column]) -> Sequence[Column | None]:
+def shaped(asked: QueryIntent, query: TableQuery, key: Column | None) -> TableQuery:
+    """The query with the grouping and the limit that the request implies."""
+    _check(asked, query.tests, key)
+    return asked.ranked(_grouped(asked, query, key))
+
+
+def keys(asked: QueryIntent) -> Sequence[Column | None]:
     """The candidates for the key: the column whose values are the things that the request speaks of."""
     if asked.group or asked.targets:
         return [asked.group or asked.targets[0]]
-    words, things = asked.words, [one for one in named if not facts(one).is_a_measure and one.kind != "utc"]
+    words, named = asked.words, asked.named
+    things = [one for one in named if not facts(one).is_a_measure and one.kind != "utc"]
     if asked.form.kind == "whether":
         things = [one.options[0].columns[0] for one in asked.mentions[:1] if one.options[0].values] or things
     if asked.rank and named and not things:  # `how many attempts did the worst address make`
@@ -46,8 +50,8 @@ def _keys(asked: QueryIntent, named: Sequence[Column]) -> Sequence[Column | None
     return [*things, own if own and not facts(own).repeats else None]
 
 
-def _outputs(asked: QueryIntent, named: list[Column], key: Column | None) -> list[tuple[SqlTerm, ...]]:
-    words, form, group = asked.words, asked.form, asked.group
+def outputs(asked: QueryIntent, key: Column | None) -> list[tuple[SqlTerm, ...]]:
+    words, form, group, named = asked.words, asked.form, asked.group, asked.named
     if asked.targets:
         return [tuple(map(column_term, asked.targets))]
     if form.kind in ("whether", "share"):
@@ -56,11 +60,11 @@ def _outputs(asked: QueryIntent, named: list[Column], key: Column | None) -> lis
         form = form if form.kind in AGGREGATING else replace(form, kind="count")
         found = subjects.aggregates(words, form, asked.head, [one for one in named if one is not group])
         return [(column_term(group), one) if group else (one,) for one in found]
+    if not named and asked.head and words.lows[asked.head[0]] in ASKING and (not key or key in asked.tested):
+        return []  # No column is known to say who, when or where.
     shown = [key] if key and key in named else named or [*filter(None, [key or name_column(words.table)])]
     tested = {test.columns[0] for one in asked.mentions for test in one.options[:1] if len(test.values) == 1}
     if not named and {*shown} <= tested and not asked.rank:  # The request already states that value.
-        if words.doubted & {*asked.head}:
-            raise UnclearQueryError(f"no column fits {words.quote(asked.head)}")
         shown = [*filter(None, [name_column(words.table, tested)])] if facts(shown[0]).repeats else shown
     return [(column_term(one),) for one in shown]
 
@@ -102,11 +106,3 @@ def _groupable(group: tuple[SqlTerm, ...]) -> tuple[SqlTerm, ...]:
     if listed := [column for one in group for column in one.columns if column.kind == "list"]:
         raise UnclearQueryError(f"rows cannot be grouped by the list {listed[0].name}")
     return group
-
-
-def _ranked(asked: QueryIntent, query: TableQuery) -> TableQuery:
-    if not (rank := asked.rank) or asked.group or not query.order:
-        return query
-    if asked.spares_the_rank:
-        return replace(query, offset=rank.offset + (rank.count or 1))
-    return replace(query, offset=rank.offset, limit=rank.count or 1)

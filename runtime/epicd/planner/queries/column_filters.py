@@ -25,7 +25,7 @@ def column_filters(words: TableWords, others: Sequence[RowFilter], reserved: Pla
         near, is_counted = words.near([at], named), is_plural(words.lows[at])
         for one in named:
             is_its_form = one.kind == ("number" if is_counted else "flag")
-            near[one] = near[one] / 4 + 0.6 * _can_lack(words, one) + 0.3 * is_its_form
+            near[one] = near[one] / 4 + 0.6 * can_lack(words, one) + 0.3 * is_its_form
         columns = best_columns({one: named[one] + near[one] for one in named})
         found = [*filter(None, (_filter(words, at, one, named, is_denied, reserved) for one in columns))]
         if found:
@@ -57,6 +57,8 @@ def _filter(
     elif column.kind in ("utc", "number") and facts(column).is_a_deadline and _is_of_a_deadline(words, at):
         now = utc(words.parsed.now.isoformat()) if column.kind == "utc" else 0
         test = compare(comparable(column), ">=" if words.lows[at] == "valid" else "<", now)
+    elif words.names_a_role(at) and words.is_anchor(min(at + 2, len(words.lows) - 1)):
+        return None  # `Assigned to ana` asks for more than any assignee.
     elif is_denied or (at not in reserved and _asks_for_any(words, at, column)):
         # `Tags` may be several columns, such as `Tags.env`.
         parts = [one for one in named if words.parsed.stems[at] in facts(one).stems - facts(one).leaf]
@@ -79,10 +81,10 @@ def _asks_for_any(words: TableWords, at: int, column: Column) -> bool:
     is_asked = not _HAVING.isdisjoint(before[-1:]) or words.lows[at].endswith(("ed", "due"))
     is_asked |= is_plural(words.lows[at]) and words.parsed.stems[at - 1] in vocabulary.ACTIVITIES and words.acts
     # `Not fulfilled` is not about blanks if every row has a `fulfillment_status`.
-    is_negated &= _can_lack(words, column) or column.kind != "text" or not words.lows[at].endswith("ed")
-    return is_negated or (is_asked and _can_lack(words, column) and not words.names_result(at))
+    is_negated &= can_lack(words, column) or column.kind != "text" or not words.lows[at].endswith("ed")
+    return is_negated or (is_asked and can_lack(words, column) and not words.names_result(at))
 
 
-def _can_lack(words: TableWords, column: Column) -> bool:
+def can_lack(words: TableWords, column: Column) -> bool:
     has_blanks = len(column.cells) < words.table.size or bool(column.nothings)
     return has_blanks or column.kind == "flag" or 0 in column.counts or "0" in column.counts

@@ -51,11 +51,11 @@ class TableWords:
         self.doubted: set[int] = set()  # accounted for only by a guess
         self.remarks: set[int] = set()  # the doubted words that are outside the request proper
         self.start = self.lows.index("select") if acts and "select" in self.lows else 0  # where the order begins
-        self.chance = 1.0  # the probability that those guesses are right
         # Where each condition begins, and how far that parts the words around it. `22 or 80` is one condition.
         numbers = {at for at, word in enumerate(parsed.words) if word.kind == "number"}
         breaks = (at for at in parsed.find(_BREAKS) if not {at - 1, at + 1} <= numbers)
         self._breaks = {at: 3 if self.lows[at] in _JOINS else 1 for at in breaks}
+        self.noun = subject.name.rpartition(" ")[2]  # what the rows are
         self._named = stems(f"{subject.name} {table.name}")
         self._context = self._named | stems(subject.description)
         self._things = synonyms.things(self._context)
@@ -89,6 +89,10 @@ class TableWords:
     def names_a_measure(self, at: int) -> bool:
         return any(score > SPELLED and facts(one).is_a_measure for one, score in self.names[at].items())
 
+    def names_a_role(self, at: int) -> bool:
+        is_passive = self.lows[at].endswith("ed") and self.low(at + 1) in ("by", "to")
+        return is_passive and any(one.kind == "text" for one in self.names[at])
+
     def is_topic(self, at: int) -> bool:
         """Whether the word is the result's topic: `prometheus` in `prometheus targets`, even if a job has that name."""
         pair = tuple(self.parsed.stems[at : at + 2])
@@ -121,6 +125,16 @@ class TableWords:
         is_taken = at not in self.free and at > self.start and self.parsed.stems[at] not in vocabulary.PLAIN_NOUNS
         is_taken &= self.lows[at] not in vocabulary.NEGATIONS | QUESTION_WORDS
         return is_taken or self.parsed.words[at].kind not in ("word", "mark")
+
+    def looks_like_a_value(self, at: int) -> bool:
+        word = self.parsed.words[at]
+        is_capitalised = word.text[0].isupper() and not self.parsed.starts_sentence(at) and not word.text.isupper()
+        is_spelled = word.kind == "word" and word.text.replace("'", "").isalpha()
+        return not is_spelled or is_capitalised or at in self.parsed.quoted
+
+    def spells(self, places: Places, column: Column) -> bool:
+        """Whether a word of the condition at these indexes is in the column's name."""
+        return any(self.names[at].get(column, 0) > SPELLED for at in self.condition(places))
 
     def condition(self, places: Places) -> range:
         """The indexes of the condition that has these words, up to the nearest `and`, `with` or `that`."""

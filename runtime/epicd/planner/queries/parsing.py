@@ -3,21 +3,21 @@
 Each step consumes the words that it accounts for, so the order of the steps is their precedence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
-from epicd.planner.queries import amounts, column_filters, logic, subjects, value_filters
-from epicd.planner.queries.choices import Choose
+from epicd.planner.queries import amounts, column_filters, logic, pattern_filters, subjects, value_filters, word_filters
 from epicd.planner.queries.columns import facts, fold_value
 from epicd.planner.queries.forms import AGGREGATING, QuestionForm, form_of
-from epicd.planner.queries.matching import EXACT, Places, TableWords
+from epicd.planner.queries.matching import DETERMINERS, EXACT, SPELLED, TableWords
 from epicd.planner.queries.remarks import take_remarks
-from epicd.planner.queries.sql import UnclearQueryError
-from epicd.planner.queries.unknown_phrases import phrase_filters
+from epicd.planner.queries.sql import TableQuery, UnclearQueryError
 from epicd.planner.text.bounds import Bound, bounds
+from epicd.planner.text.lexicon import PREPOSITIONS
 from epicd.planner.text.ranks import Rank, ranks
 from epicd.planner.text.vocabulary import ATTACKERS, NEGATIONS, PLAIN_NOUNS, column_senses
+from epicd.planner.text.words import is_plural
 from epicd.tables.table import Column
 
 MAX_WORDS = 120
@@ -35,9 +35,13 @@ class QueryIntent:
         take_remarks(words)
         self.form = self._take_form()
         self._take_rates()
-        self.mentions = [*value_filters.version_filters(words)]
+        self.mentions = [*pattern_filters.version_filters(words)]
         self.bounds = self._take_bounds([one for one in bounds(words.parsed) if one.operator or one.amount.unit])
-        self.mentions += [*amounts.date_filters(words), *value_filters.named_values(words)]
+        self.mentions += [
+            *amounts.date_filters(words),
+            *pattern_filters.pattern_filters(words),
+            *value_filters.named_values(words),
+        ]
         self.rank = self._take_rank()
         self.bounds += self._take_bounds([one for one in bounds(words.parsed) if one.places <= words.free])
         self.group = self._take_group()
@@ -45,7 +49,7 @@ class QueryIntent:
         words.take(self.logic)
         self.is_denied = self._take_denial()
         self.spares_the_rank = self._take_exception_of_rank()
-        self.mentions += value_filters.other_values(words)
+        self.mentions += word_filters.other_values(words)
         self.mentions += self._implied_by_rank()
         self.head = subjects.head_of(words, self.form)  # the words that name the output
         self.mentions += self._take_bare_columns()
@@ -67,17 +71,86 @@ class QueryIntent:
             *([self.rank.places] if self.rank else []),
         ]
 
-    def resolve_unknown_words(self, choose: Choose) -> None:
-        """Ask a model what the remaining phrases mean."""
+    @property
+    def named(self) -> list[Column]:
+        """The columns that the request may be asking for."""
+        return [*self.targets[:1]] or subjects.columns_for(self.words, self.form, self.head, self.tested)
+
+    @property
+    def tested(self) -> set[Column]:
+        return {column for one in self.mentions for test in one.options if test.values for column in test.columns}
+
+    @property
+    def may_group(self) -> bool:
+        return not self.rank and any(self.words.lows[at] in ("per", "by", "each") for at in self.words.free)
+
+    def unused_phrases(self, used: Collection[Column]) -> list[list[int]]:
+        """The runs of words that a query on these columns does not account for."""
+        runs = groupby(range(len(self.words.lows)), lambda at: self._is_used(at, {*used}))
+        return [list(run) for is_used, run in runs if not is_used]
+
+    def is_only_grammar(self, phrase: Sequence[int], *, is_lenient: bool = False) -> bool:
+        """Whether the phrase need not narrow the rows: it is their noun, or a link as in `pointing at 10.0.0.1`."""
+        words, first, last, own = self.words, phrase[0], phrase[-1], self.words.condition(phrase)
+        if (len(phrase) > 1 and words.acts) or words.names_a_role(last) or any(map(words.looks_like_a_value, phrase)):
+            return False
+        if last in self.head[-1:] and (is_plural(words.lows[last]) or not words.parsed.word(last + 1).is_content):
+            return not words.acts or not any(words.names_result(at) for at in own if at > words.start)
+        has_a_subject = words.low(first - 1) in ("i", "we", "you")
+        if has_a_subject and words.lows[last].endswith("ing") and not words.acts:  # `how many watts are we drawing`
+            return True
+        is_an_adjective = words.low(first - 1) in DETERMINERS | {"a", "an"} or words.names_result(last + 1)
+        is_a_verb = words.lows[last].endswith(("ed", "ing", "s")) or words.low(last + 1) in PREPOSITIONS
+        may_be_a_state = words.low(last + 1) in ("in", "on") and not is_lenient  # `pods crashing in prod`
+        may_be_a_state &= self.form.kind not in AGGREGATING or not any(facts(one).is_a_measure for one in self.named)
+        is_a_place = words.low(first - 1) in ("in", "on", "at", "from", "with")  # `everyone in QA`
+        if is_an_adjective or is_a_place or (words.acts and not is_a_verb):
+            return False
+        # In a question, the value may be the verb's subject, as in `did ana ship`, but not in `prod hosts are vacant`.
+        return not may_be_a_state and any(
+            words.is_anchor(at) for at in own if at > last or (at + 1 == first and not words.acts)
+        )
+
+    def check_narrowed(self) -> None:
+        """All rows are meant only if no word may narrow them."""
         words = self.words
-        measuring: list[Places] = [*self._measures, *[self.form.places] * (self.form.kind in AGGREGATING)]
-        self.mentions += phrase_filters(words, choose, self.head, measuring)
-        guessed = words.doubted - words.remarks
-        if guessed and not (self.group or self.targets):  # The model may have named the group's column.
-            self.group = subjects.breakdown(words, is_ranked=bool(self.rank))
-        vague = [*words.doubted, *self._vague()] if self.targets else [*(guessed - words.free - {*self.head})]
+        guessed = words.doubted - words.remarks - words.free - {*self.head}
+        vague = [*words.doubted, *self._vague()] if self.targets else [*guessed]
         if vague and not self.narrows and self.form.kind in ("targets", "which"):
             raise UnclearQueryError(f"no column or value fits {words.quote([min(vague)])}")
+
+    def ranked(self, query: TableQuery) -> TableQuery:
+        if not (rank := self.rank) or self.group or not query.order:
+            return query
+        if self.spares_the_rank:
+            return replace(query, offset=rank.offset + (rank.count or 1))
+        return replace(query, offset=rank.offset, limit=rank.count or 1)
+
+    def _is_used(self, at: int, used: set[Column]) -> bool:
+        """Whether these columns account for the word. In `the old pods`, `old` names a column that may be unused."""
+        words = self.words
+        if not words.is_open(at) or used & words.names[at].keys():
+            return True
+        if words.names_a_role(at):
+            return False  # `Assigned to ana` is about the assignee, even if ana is only among the reporters.
+        if words.is_plain(
+            at
+        ):  # `Lag` is a condition if a column has that name, even if the tool's description has it too.
+            is_a_column = any(
+                score > SPELLED and one.kind not in ("text", "utc") for one, score in words.names[at].items()
+            )
+            return not (self.targets and is_a_column) or words.names_result(at) or at < words.start
+        if not words.names[at]:
+            return False
+        if words.parsed.word(at - 1).kind == "number" and used & words.names[at + 1].keys():
+            return True  # the unit in `100 commits behind`
+        if not self.targets and words.low(at - 1) in ("and", ",", "their", "its"):
+            return True  # The answer's table shows it.
+        if max(words.names[at].values(), default=0) < SPELLED:
+            is_of_a_used_name = used & words.names[at - 1].keys()  # `free space`
+            if is_of_a_used_name or (at in self.head and self.form.kind == "sum"):
+                return True
+        return at in self.head[-1:] and self.narrows and words.lows[at].endswith("s")  # It may name the rows.
 
     def _take_form(self) -> QuestionForm:
         words = self.words
@@ -166,7 +239,7 @@ class QueryIntent:
         has_amounts = any(facts(one).is_a_measure for one in words.columns)
         if not self.rank or words.lows[self.rank.at] != "worst" or has_amounts:
             return []
-        return [found] if (found := value_filters.outcome_filter(words, self.rank.at)) else []
+        return [found] if (found := word_filters.outcome_filter(words, self.rank.at)) else []
 
     def _take_bare_columns(self) -> list[value_filters.RowFilter]:
         """Filters that only name a column. Words that name the output or its order set none."""

@@ -3,7 +3,7 @@
 from epicd.domain.names import wordset
 from epicd.planner.queries.matching import TableWords
 from epicd.planner.queries.sql import UnclearQueryError
-from epicd.planner.queries.value_filters import is_in_a_cell
+from epicd.planner.queries.word_filters import is_in_a_cell
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.lexicon import AUXILIARIES, PREPOSITIONS
 from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS

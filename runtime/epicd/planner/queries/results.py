@@ -32,7 +32,7 @@ _SHORT = 8  # words
 _POINTING = frozenset(("it", "its", "them", "they", "their", "those", "these", "one", "ones"))
 # These are typed as one hyphenated word, but are read as two.
 _JOINED = re.compile(
-    r"\b(non|second|third|top|most|least|(?:long|high|low|slow|fast)est|next-to|second-to)-(?=[a-z]|\d\b)",
+    r"\b(non|second|third|top|most|least|(?:long|high|low|slow|fast|old|new|larg|small|short)est|next-to|second-to)-(?=[a-z]|\d\b)",
     re.IGNORECASE,
 )
 _HYPHENATED = re.compile(r"(?<![\w./-])([A-Za-z]+)-([A-Za-z]+)(?![\w/-]|\.\w)")

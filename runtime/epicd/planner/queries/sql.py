@@ -75,9 +75,14 @@ class TableQuery:
 
     @property
     def sql(self) -> str:
-        limit = f" LIMIT {self.limit or -1}" if self.limit or self.offset else ""
-        limit += f" OFFSET {self.offset}" if self.offset else ""
-        return f"SELECT {'DISTINCT ' * self._is_distinct}{_listed(self.select)}{self._clauses(self.group)}{limit}"
+        select = f"SELECT {'DISTINCT ' * self._is_distinct}{_listed(self.select)}"
+        return select + self._clauses(self.group) + self.limit_clause
+
+    @property
+    def limit_clause(self) -> str:
+        return f" LIMIT {self.limit or -1}" * bool(self.limit or self.offset) + f" OFFSET {self.offset}" * bool(
+            self.offset
+        )
 
     def redacted_sql(self, is_personal: Callable[[str, object], bool]) -> str:
         """The SQL for people and the audit log, without the values that a personal column is compared with."""
@@ -132,6 +137,11 @@ def comparable(column: Column) -> SqlTerm:
     is_as_written = column.kind in ("number", "flag") and not any(isinstance(one, str) for one in column.counts)
     function = "" if column.kind == "text" or is_as_written else column.kind.replace("list", "json_array_length")
     return SqlTerm(f"{function}({column_term(column).sql})" if function else column_term(column).sql, (column,))
+
+
+def count_distinct(column: Column) -> SqlTerm:
+    name = column_term(column).sql
+    return SqlTerm(f"count_members({name})" if column.kind == "list" else f"COUNT(DISTINCT {name})", (column,), True)
 
 
 def literal(value: object) -> str:

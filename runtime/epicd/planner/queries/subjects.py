@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from epicd.planner.queries.columns import facts, name_column
 from epicd.planner.queries.forms import QuestionForm
-from epicd.planner.queries.matching import ASKING, SPELLED, TableWords, best_columns
-from epicd.planner.queries.sql import COUNT, SqlTerm, UnclearQueryError, column_term, comparable
+from epicd.planner.queries.matching import ASKING, EXACT, SPELLED, TableWords, best_columns
+from epicd.planner.queries.sql import COUNT, SqlTerm, UnclearQueryError, comparable, count_distinct
 from epicd.planner.text import vocabulary
 from epicd.planner.text.words import is_plural, stems
 from epicd.tables.table import Column
@@ -38,18 +38,9 @@ def columns_for(words: TableWords, form: QuestionForm, head: list[int], tested: 
         able = [one for one in words.columns if one.kind in kinds and one not in tested]
         able = [one for one in able if not facts(one).leaf & _QUALITIES]  # `user.type` is not who
         fitting = {*words.names[head[0]], *(words.names[head[0] + 1] if words.lows[head[0]] == "who" else ())}
-        said = {one: score for at in words.free for one, score in words.names[at].items() if score > SPELLED}
-        said = {
-            one: score
-            for one, score in said.items()
-            if one in able and not any(words.names_result(at) for at in words.free if one in words.names[at])
-        }
-        scores = words.near(head, (one for one in able if one in fitting or one.kind != "text"))
-        scores = {one: score + words.names[head[0]].get(one, 0) for one, score in scores.items()}
-        scores |= {one: score + 1 for one, score in said.items() if words.low(head[0] + 1) in ("is", "'s")}
-        found = best_columns({one: score for one, score in scores.items() if score or one.kind == "utc"})
-        is_of_events = (unique := name_column(words.table)) is None or facts(unique).repeats or unique in tested
-        return found or (_categories(words, tested) if is_of_events else [])
+        near = words.near(head, (one for one in able if one in fitting or one.kind != "text"))
+        scores = {one: score + words.names[head[0]].get(one, 0) for one, score in near.items()}
+        return best_columns({one: score for one, score in scores.items() if score or one.kind == "utc"})
     takes_amounts = form.kind != "which"
     for at in reversed(head):
         named = [one for one in words.names[at] if takes_amounts or at == head[0] or not _is_an_amount(one)]
@@ -70,18 +61,6 @@ def columns_for(words: TableWords, form: QuestionForm, head: list[int], tested: 
         if words.names_result(at):
             break  # `the top memory process` is a process
     return []
-
-
-def _categories(words: TableWords, tested: Collection[Column]) -> list[Column]:
-    """The columns by which rows could be grouped, for a model to choose among."""
-    able = (one for one in words.columns if one.kind == "text" and one not in tested and len(one.counts) > 1)
-    return [one for one in able if facts(one).repeats and not facts(one).is_prose][:4]
-
-
-def grouping(words: TableWords, head: list[int], counted: list[int], tested: Collection[Column]) -> list[Column]:
-    """In `which workflow has the most runs`, the rows are the runs, so some column holds the workflows."""
-    are_rows = any(words.names_result(at) and is_plural(words.lows[at]) and not words.names[at] for at in counted)
-    return _categories(words, tested) if are_rows and head and not words.names[head[-1]] else []
 
 
 def breakdown(words: TableWords, *, is_ranked: bool) -> Column | None:
@@ -110,22 +89,17 @@ def aggregates(words: TableWords, form: QuestionForm, head: list[int], named: li
     near = {one: score for one, score in words.near(head or form.places or [0], amounts).items() if score > 0.25}
     function = "AVG" if form.kind == "average" else "SUM"
     chosen = list(dict.fromkeys([*(one for one in named if one in amounts), *best_columns(near), *near]))[:3]
-    if chosen and form.kind in ("sum", "average"):
-        return [comparable(one).aggregate(function) for one in chosen]
-    if form.kind == "average":
-        return [comparable(one).aggregate(function) for one in tallies or amounts[:3]]
-    before = words.names[form.places.start - 1]  # `the doc count of`
+    if form.kind == "average" or (chosen and form.kind == "sum"):
+        return [comparable(one).aggregate(function) for one in chosen or tallies]
     if "count" in said and any(words.names_result(at) and words.low(at + 1) == "count" for at in words.free):
         return [comparable(one).aggregate("SUM") for one in tallies[:1]] or [COUNT]
-    if own := [one for one in amounts if one in before and "count" in facts(one).words]:
-        return [comparable(one).aggregate("SUM") for one in own[:1]]
     counted = {words.parsed.stems[at] for at in head}
     if named and named[0] in amounts:
         return [comparable(one).aggregate("SUM") for one in named if one in amounts]
     if named and named[0].kind != "flag" and counted.isdisjoint(vocabulary.EVENTS | vocabulary.ROWS):
-        terms = [_distinct(one) for one in named]
+        terms = [count_distinct(one) for one in named]
         may_be_rows = all(map(words.is_context, head)) and said.isdisjoint(_DISTINCT)
-        may_be_rows &= named[0] is not name_column(table)
+        may_be_rows &= named[0] is not name_column(table) and words.names[head[-1]].get(named[0]) != EXACT
         return [*terms, *[COUNT] * may_be_rows]
     is_a_figure = table.size == 1 and (not table.is_a_list or len(table.columns) == 1) and amounts
     sums = [comparable(one).aggregate("SUM") for one in (best_columns(near) or amounts[:4] if is_a_figure else tallies)]
@@ -133,11 +107,6 @@ def aggregates(words: TableWords, form: QuestionForm, head: list[int], named: li
     if counted & vocabulary.ROWS or is_of_rows or not sums:
         return [COUNT]
     return sums if is_a_figure or counted & vocabulary.EVENTS or form.kind == "sum" else [COUNT, *sums]
-
-
-def _distinct(column: Column) -> SqlTerm:
-    name = column_term(column).sql
-    return SqlTerm(f"count_members({name})" if column.kind == "list" else f"COUNT(DISTINCT {name})", (column,), True)
 
 
 def _is_an_amount(column: Column) -> bool:

@@ -107,6 +107,7 @@ def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -
     if selected.found.tied or (len(values) > 1 and is_one_wanted):
         return _ask_which(selected, table, wanted)
     doubts = [
+        selected.chance is not None and profile.changes and "a model wrote the query that chose its targets",
         table.gap and f"the rows are only a part, as {table.gap}",
         result.call.signals and profile.changes and "the result holds text that looks like planted instructions",
     ]
@@ -115,7 +116,8 @@ def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -
         calls = [calls[0] | {pick.slots[0]: [one[pick.slots[0]] for one in calls]}]
     accounted = selected.accounted | ({"?"} if "?" not in order.lows else set())  # an earlier question's mark
     source = Source("result", result.call.id, result.call.tool, shorten(f"{rows}: {query}", 1000))
-    return RowTargets(calls, source, selected.chance, accounted, "; ".join(map(str, filter(None, doubts))) or None)
+    chance = 1.0 if selected.chance is None else selected.chance
+    return RowTargets(calls, source, chance, accounted, "; ".join(map(str, filter(None, doubts))) or None)
 
 
 def has_several(result: ResultTables, slot: Slot, said: frozenset[str], tool: Tool) -> bool:
