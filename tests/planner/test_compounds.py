@@ -43,6 +43,8 @@ def divided(request, called):
         (f"{HOST}/acme/spooler.git", REPO, {"owner": "acme", "repo": "spooler"}),
         (f"{HOST}/acme/k9/tickets/7/page/2", TICKET, {"owner": "acme", "repo": "k9", "ticket_number": 7}),
         (f"{HOST}/acme/k9/faults/7 is the one", TICKET, {"owner": "acme", "repo": "k9", "ticket_number": 7}),
+        (f"{HOST}/acme/k9/faults/7?page=2", TICKET, {"owner": "acme", "repo": "k9", "ticket_number": 7}),
+        (f"{HOST}/a/b/blob/v2/x.c", tool("ref_path", ref_path=""), {"ref_path": "x.c"}),
         (f"{HOST}/a/b/c/-/blob/v2/x/y%20z.c", FILE, {"project_id": "a/b/c", "ref": "v2", "file_path": "x/y z.c"}),
         ("src/a.py:4-9 in project 3", FILE, {"file_path": "src/a.py", "line_start": 4, "line_end": 9}),
         ("oslo/plotter", PRINTER, {"namespace": "oslo", "printer_name": "plotter"}),

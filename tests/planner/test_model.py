@@ -233,10 +233,37 @@ def test_a_range_is_converted_to_unix_time(said, period, start, end):
     assert [*fill(ParsedText(f"jobs {period}", NOW), jobs, bool).arguments.values()] == seconds
 
 
+@pytest.mark.parametrize(
+    ("said", "when", "utc"),
+    [
+        ("Unix time", "2031-04-01T10:00:30.000Z", "10:00:30"),
+        ("Unix time", "2031-04-01 10:00+02:00", "08:00"),
+        ("Unix time", "2031-04-01 3pm GMT-5", "20:00"),
+        ("Unix time in seconds, not milliseconds", "2031-04-01 10:00", "10:00"),
+    ],
+)
+def test_a_time_keeps_its_seconds_and_its_offset(said, when, utc):
+    reboot = tool("reboot", "Reboot", "at", at={"type": "integer", "description": said})
+    wanted = datetime.fromisoformat(f"2031-04-01T{utc}Z").timestamp()
+    assert fill(ParsedText(f"Reboot at {when}", NOW), reboot, bool).arguments == {"at": wanted}
+
+
+def test_a_period_starts_a_range_and_is_no_instant():
+    def filled(said):
+        listing = described("list_jobs", "", time=said)
+        return fill(ParsedText("jobs of the last 2 hours", NOW), listing, bool).arguments
+
+    assert [filled("RFC3339"), filled("RFC3339 (default: current time)")] == [{"time": "2031-03-12T07:30:00Z"}, {}]
+
+
 def test_a_label_that_the_request_lacks_is_dropped():
-    metrics, model = described("query", "", "promql", promql=""), Recorder('fan_speed{rack="west", now="5m"}')
-    query, _ = compose(model, loaded().embedder, metrics, slots_of(metrics.schema)[0], "fan_speed, rack west", str)
-    assert query == 'fan_speed{rack="west"}'
+    metrics, model = (
+        described("query", "", "promql", promql=""),
+        Recorder('fan_speed{rack="west", now="5m"} > x{a="b", level="warning"}'),
+    )
+    asked = "fan_speed, rack west, level Warn"
+    query, _ = compose(model, loaded().embedder, metrics, slots_of(metrics.schema)[0], asked, str)
+    assert query == 'fan_speed{rack="west"} > x{a="b", level="warning"}'
 
 
 def test_an_optional_filter_does_not_make_a_query_tool():

@@ -124,6 +124,13 @@ def test_a_condition_that_ends_a_sentence_is_not_the_next_orders():
     assert [call.tool for call in calls] == ["ip_reputation", "disable_user"]
 
 
+def test_a_condition_after_and_is_the_next_orders():
+    calls, _ = run(
+        f"Check the reputation of {A} and if it is malicious; block it", TOOLS, {"ip_reputation": {"malicious": False}}
+    )
+    assert [call.tool for call in calls] == ["ip_reputation"]
+
+
 def test_a_denied_call_is_not_tried_another_way_nor_built_on():
     refuse = {"block_ip": lambda arguments: ("denied" if arguments["ip"] == A else "succeeded", "by a rule")}
     twin = tool("null_route", "Block an IP address at the router", "ip", ip="string")

@@ -273,3 +273,8 @@ def test_the_confidence_includes_the_query_and_its_confirmed_meaning():
 def test_an_unsure_model_may_use_only_a_value_that_resembles_the_words():
     assert planned("all live hosts", Scripted("env = 'prod'", 0.5)).reason == "missing"
     assert planned("all passphrase hosts", Scripted("kind = 'password'", 0.5)).arguments == {"hostname": "c3"}
+
+
+def test_the_highest_age_is_the_earliest_time():
+    rows = table(created=[ago(one) for one in (50, 400, 1, 90)])
+    assert picked("Isolate the host with the highest age", rows)[0] == "b2"

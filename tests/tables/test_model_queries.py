@@ -118,6 +118,7 @@ def test_a_remote_model_writes_the_query_for_a_question(writing):
         ("anonymised address", f"{FROM} (origin = 'tor'", "cannot be run"),
         ("anonymised address", "SELECT ssn FROM result WHERE origin = 'tor'", "gave no query"),
         ("anonymised address", "NONE", "gave no query"),
+        ("address that avoids tor", f"{FROM} origin = 'tor'", 'no condition that fits "avoids"'),
     ],
 )
 def test_a_query_that_does_not_fit_the_request_ends_in_a_question(writing, words, sql, said):
@@ -157,3 +158,33 @@ def test_a_name_that_is_not_among_the_samples_is_hidden_and_restored(writing, op
     assert "marten" not in asked
     spared = next(one for one in parts if "!=" in one)
     assert blocked(writing(request, f"{FROM} origin = 'tor' AND {spared}", rows)) == [D]
+
+
+def test_a_sample_is_redacted_before_it_is_cut_short(writing, openai):
+    writing(f"{BLOCK} anonymised address", "NONE", [row | {"note": "paid by card 4111 1111 1111 1111"} for row in ROWS])
+    asked = openai.requests[-1].body.decode()
+    assert "paid by card" in asked and "4111" not in asked
+
+
+def test_a_change_to_the_rows_of_a_models_answer_waits(d, writing):
+    asked = writing("List failed logins. Which ips are anonymised?", f"{FROM} origin = 'tor'")
+    run = d.run("Block them", thread=asked["thread"])
+    assert (blocked(run), run["state"], "a model wrote the query" in run["calls"][0]["doubt"]) == ([B], "waiting", True)
+
+
+@pytest.mark.parametrize(
+    ("question", "sql"),
+    [
+        (f"When does {B} expire?", f"SELECT created FROM result WHERE ip = '{B}'"),
+        ("Which ips crashed in Oslo?", f"{FROM} geo_city = 'Oslo'"),
+    ],
+)
+def test_a_question_whose_verb_fits_no_column_is_not_answered(writing, question, sql):
+    rows = [row | {"created": f"2030-01-0{day}"} for day, row in enumerate(ROWS, 1)]
+    assert "rows of logs.failed_logins: SELECT" not in writing(f"List failed logins. {question}", sql, rows)["answer"]
+
+
+@pytest.mark.parametrize("extra", [{"origin%": 1}, {"site": "New\u00a0York"}])
+def test_a_table_that_no_grammar_fits_ends_in_a_question(writing, extra):
+    run = writing(f"{BLOCK} anonymised address in New York", f"{FROM} origin = 'tor'", [row | extra for row in ROWS])
+    assert (blocked(run), run["error"], "Which rows are meant?" in run["answer"]) == ([], None, True)

@@ -50,6 +50,7 @@ def for_next_turn(computed: QueryAnswer, run: str) -> Attachment:
     rows = computed.values if has_names and len(computed.values) != computed.matched else computed.rows
     is_cut = bool(computed.gap) or (rows is computed.rows and len(rows) < computed.matched)
     whole = {"of": computed.origin, "answer": " ".join(names), "truncated": is_cut, "rows": rows}
+    whole |= {"by model": True} if computed.is_by_model else {}
     if len((attachment := _attachment(computed, run, whole)).content) <= _MAX_SAVED:
         return attachment
     return _attachment(computed, run, whole | {"answer": "", "truncated": True, "rows": []})

@@ -8,7 +8,7 @@ from typing import Literal
 from epicd.domain.calls import Call
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
-from epicd.domain.values import Json
+from epicd.domain.values import Json, shorten
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,15 @@ class QueryAnswer:
     shown: Sequence[str]  # the columns relevant to the question
     gap: str = ""  # why the query saw only some of the rows, if so
     is_tied: bool = False
+    is_by_model: bool = False  # whether a model wrote the query, or one that chose the rows before it
 
 
 @dataclass(frozen=True)
 class ToolMatch:
     tool: Tool
     score: float
+
+
+def abridged_cell(text: str) -> str:
+    """A sample value as a model sees it. Redact it first."""
+    return shorten(" ".join(text.split()), 24)

@@ -12,7 +12,7 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.chat import Chat, ChatMessage, Function, FunctionCall, Image
 from epicd.domain.delegation import TOOL
 from epicd.domain.names import words
-from epicd.domain.planning import QueryPrompt, Task
+from epicd.domain.planning import QueryPrompt, Task, abridged_cell
 from epicd.domain.skills import Skill, describes_tools
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
@@ -245,7 +245,8 @@ def for_query(
         return None
     disclosure.scan(samples, [{name: value} for name, value in prompt.cells])
     disclosure.scan_prose(prompt.request)
-    parts = {"request": disclosure.apply_prose(prompt.request), "columns and sample values": disclosure.apply(samples)}
+    shown = [{name: abridged_cell(str(value)) for name, value in one.items()} for one in disclosure.apply(samples)]
+    parts = {"request": disclosure.apply_prose(prompt.request), "columns and sample values": shown}
     parts |= (
         {"question": disclosure.apply(prompt.question)}
         if prompt.question

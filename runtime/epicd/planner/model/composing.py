@@ -34,7 +34,8 @@ def compose(
     prompt = ModelPrompt(system, [*shown, syntax + situate(request)])
     if not (written := language.generate(prompt, grammar_of(known, prompt.turns[-1]))):
         return None
-    query = _MATCHER.sub(lambda found: found[0] * (found[1] in prompt.turns[-1]), written[0].strip())
+    said = tuple(stems(prompt.turns[-1]))
+    query = _MATCHER.sub(lambda found: found[0] * _is_said(found[1], said), written[0].strip())
     names = ("".join(found).lower() for found in _NAME.findall(query))
     is_copied = any(name in " ".join(examples).lower() and name not in prompt.turns[-1].lower() for name in names)
     return None if is_copied else (query, written[1])
@@ -44,6 +45,10 @@ def subjects(tool: Tool) -> frozenset[str]:
     """The stems of requests that the tool's query language serves."""
     slots = (slot for slot in slots_of(tool.described_schema) if slot.takes_a_query)
     return stems(" ".join(_language_of(tool, slot)["about"] for slot in slots))
+
+
+def _is_said(value: str, said: tuple[str, ...]) -> bool:
+    return all(any(one == own or (len(own) > 2 and one.startswith(own)) for own in said) for one in stems(value))
 
 
 def _nearest(embedder: Embedder, request: str, examples: list[str]) -> list[str]:

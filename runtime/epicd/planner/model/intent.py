@@ -85,8 +85,8 @@ def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
     if profile.is_known_to_change and fit.score < RELATED and not takes_a_query(fit.tool):
         return no_tool(parsed.text)
     orders = orders_in(parsed)
-    # In `it would be fun to wipe it and start over`, the last verb only continues the thought.
-    if any(one.demands and parsed.low(one.first) != "and" for one in orders):
+    # In `would be fun to wipe it and start over`, the last verb orders nothing that the tool does.
+    if any(one.demands and (one is orders[0] or synonyms.actions(one.verb) & profile.actions) for one in orders):
         return None
     is_a_report = any(low.endswith("ed") and synonyms.actions(low) & profile.actions for low in parsed.lows)
     # `Jo closed the ticket`: a subject, then a verb in the past tense.

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from epicd.domain.models import LanguageModel
-from epicd.domain.planning import QueryPrompt
+from epicd.domain.planning import QueryPrompt, abridged_cell
+from epicd.domain.values import shorten
 from epicd.planner.model import prompts
 from epicd.planner.queries.grammar import plain_name
 
-_DIGITS = 7  # characters
+_REQUEST, _DIGITS = 500, 7  # characters
 
 
 def reply_to(language: LanguageModel, prompt: QueryPrompt) -> tuple[str, float] | None:
@@ -15,10 +16,12 @@ def reply_to(language: LanguageModel, prompt: QueryPrompt) -> tuple[str, float] 
     if prompt.question:
         return "Yes", language.choose(prompts.few_shot("confirming", prompt.question), "", ("Yes", "No"))[0]
     columns = "".join(f"{plain_name(name)}: {_listed(values)}\n" for name, values in prompt.columns)
-    asked = f"Columns:\n{columns}Request: {prompt.request}"
+    asked = f"Columns:\n{columns}Request: {shorten(prompt.request, _REQUEST)}"
     return language.generate(prompts.few_shot("querying", asked), prompt.grammar)
 
 
 def _listed(values: Sequence[str]) -> str:
     """Each digit is a token, and a long identifier or time says little, so it is cut short."""
-    return "|".join(values)[: _DIGITS if sum(map(str.isdigit, values[0])) > 5 else None]
+    return "|".join(map(abridged_cell, values))[
+        : _DIGITS if sum(map(str.isdigit, abridged_cell(values[0]))) > 5 else None
+    ]

@@ -14,7 +14,7 @@ from epicd.planner.queries.model_prompts import confirm_meaning
 from epicd.planner.queries.parsing import QueryIntent
 from epicd.planner.queries.sql import Predicate, SqlTerm, TableQuery, UnclearQueryError
 from epicd.planner.queries.value_filters import RowFilter
-from epicd.planner.text.words import name_words
+from epicd.planner.text.words import name_words, stems
 from epicd.tables.table import Column
 
 # The least probability at which a model confirms that a phrase means a column, means a cell's value, or means something
@@ -23,6 +23,8 @@ _COLUMN, _VALUE, _RESEMBLING = 0.9, 0.78, 0.6
 # A less likely query may use only the values that its words resemble, and may not choose a change's column.
 _UNSURE = 0.6
 _COMPARING = frozenset(("more", "less", "fewer", "same", "instead", "rather", "twice", "half", "median", "minus"))
+# Such a verb does not link a row to a value, as `uses` does, but says the opposite.
+_AVOIDING = stems("avoid bypass stop leave left skip lose lost quit drop miss evade escape refuse reject omit abandon")
 
 
 class QueryCheck:
@@ -35,6 +37,7 @@ class QueryCheck:
         first = (written.query.group or written.query.select)[0]
         self._key = asked.targets[0] if asked.targets else None if first.is_aggregate else first.columns[0]
         self._chosen: list[tuple[RowFilter, Predicate]] = []
+        self._is_open = not asked.targets and bool(asked.head) and asked.words.lows[asked.head[0]] in ASKING
         self._is_unsure = 0 < chance < _UNSURE
         self.chance = chance  # each confirmed meaning lowers it
 
@@ -99,7 +102,8 @@ class QueryCheck:
         asked, words = self._asked, self._words
         column, is_needed = self._column_beside(phrase)
         is_the_noun = words.acts and phrase[-1] in asked.head and phrase[0] > words.start
-        if not is_needed and asked.is_only_grammar(phrase, is_lenient=not words.acts):
+        is_needed |= any(stems(words.lows[at]) & _AVOIDING for at in phrase)
+        if not is_needed and asked.is_only_grammar(phrase, is_lenient=asked.form.kind not in ("targets", "which")):
             if is_the_noun and not self._means(phrase, asked.targets[0], noun=words.noun):
                 raise self._lacks(phrase)  # `The laptops` may be only some of the devices.
             words.take(phrase)
@@ -117,6 +121,9 @@ class QueryCheck:
         if not words.acts and phrase[-1] in asked.head and not self._is_output_named():
             output = next(iter(query.select[-1].columns), None)
             return output, output is not None and not (asked.narrows and output is name_column(words.table))
+        for output in query.select[-1].columns if self._is_open else ():
+            if not any(output in words.names[at] for at in words.free if words.lows[at] not in ASKING):
+                return output, True  # `When does it expire` is not about the column `created`.
         uses = [(asked.rank.places, query.order.columns, True)] if asked.rank and query.order else []
         uses += ((one.places, test.columns, one.is_a_bound or len(one.options) > 1) for one, test in self._chosen)
         for places, columns, is_open in sorted(uses, key=lambda one: not one[2]):
@@ -137,8 +144,7 @@ class QueryCheck:
         is_of_one_row = any(len(one.values) == 1 and not facts(one.columns[0]).repeats for _, one in self._chosen)
         if is_of_one_row and asked.form.kind == "count" and query.select == (sql.COUNT,):
             raise UnclearQueryError("the model's query counts the one row that the request names")
-        is_open = bool(asked.head) and words.lows[asked.head[0]] in ASKING
-        for column in () if words.acts or is_open or self._is_output_named() else query.select[-1].columns:
+        for column in () if words.acts or self._is_open or self._is_output_named() else query.select[-1].columns:
             if not (column is name_column(words.table) or facts(column).is_a_tally):
                 raise UnclearQueryError(f"the model's query gives {column.name}, and no words ask for that")
 

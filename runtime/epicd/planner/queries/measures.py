@@ -126,6 +126,7 @@ def aggregated(
 def is_reversed(words: TableWords, places: Places, term: SqlTerm) -> bool:
     """`The longest` is the earliest of times, and `slower` is less of a speed, although both are more of a duration."""
     is_of_a_duration = any("duration" in column_senses(words.lows[at]) for at in places)
+    is_of_a_duration |= words.low(max(places) + 1) == "age"
     is_a_speed = any(facts(one).senses & {"speed", "duration"} == {"speed"} for one in term.columns)
     is_unused = any("since" in facts(one).words for one in term.columns) and words.lows[min(places)] in (
         "least",

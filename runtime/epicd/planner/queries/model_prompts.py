@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 
 from epicd.domain.planning import QueryPrompt, Task
-from epicd.domain.values import shorten
 from epicd.planner.queries.columns import facts
 from epicd.planner.queries.grammar import QueryGrammar
 from epicd.planner.queries.sql import Predicate
 from epicd.planner.text.words import IDENTIFIERS
 from epicd.tables.table import Column
 
-_VALUES, _CHARACTERS = 6, 24
+_VALUES = 6
+_LONGEST = 4000  # characters. A sample is whole or absent, since redaction would not recognise half of a secret.
 
 
 class ModelNeededError(Exception):
@@ -53,5 +53,5 @@ def _sample(column: Column) -> tuple[str, tuple[str, ...]]:
         if column.kind == "flag"
         else 1
     )
-    values = (shorten(" ".join(str(one).split()), _CHARACTERS) for one, _ in column.counts.most_common(count))
-    return column.name, tuple(values)
+    values = (str(one) for one, _ in column.counts.most_common(count))
+    return column.name, tuple(one if len(one) <= _LONGEST else "…" for one in values)

@@ -80,7 +80,11 @@ class QueryParts:
         stated = [[each for test in one.options for each in self._spelled(test, one.places)] for one in asked.mentions]
         for mention, own in zip(asked.mentions, stated, strict=True):
             alike = [one for one in stated if {each.test.columns for each in one} & {each.test.columns for each in own}]
-            yield min(mention.places), [*chain(*alike)], own is not min(alike, key=lambda one: min(one[0].places))
+            yield (
+                min(mention.places),
+                [*chain(*alike)],
+                own is not min(alike, key=lambda one: min(one[0].places), default=own),
+            )
         for bound, tests in bounded.items():
             terms = self._terms(amounts.comparable_columns(words, bound), counts=not bound.amount.unit)
             if terms and self._phrases:

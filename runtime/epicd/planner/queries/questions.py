@@ -56,6 +56,7 @@ def answer(text: str, result: ResultTables) -> QueryAnswer | Stop | None:
         shown[: max(_SHOWN_COLUMNS, len({*first}))],
         gap,
         bool(selected.found.tied),
+        selected.chance is not None or result.is_by_model,
     )
 
 

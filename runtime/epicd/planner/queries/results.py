@@ -83,6 +83,11 @@ class ResultTables:
         """For an earlier answer's rows, the stems of the columns that the answer gave."""
         return stems(self.call.value["answer"]) if self.call.tool == ANSWERED else frozenset()
 
+    @property
+    def is_by_model(self) -> bool:
+        """Whether these are an earlier answer's rows, which a model's query chose."""
+        return self.call.tool == ANSWERED and "by model" in self.call.value
+
     def lacks_rank(self, parsed: ParsedText) -> bool:
         return any(one.offset >= max((table.size for table in self.tables), default=0) for one in ranks(parsed))
 

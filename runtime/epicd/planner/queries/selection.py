@@ -12,7 +12,7 @@ from epicd.domain.text import pluralize
 from epicd.domain.values import shorten
 from epicd.planner.queries.candidates import candidates
 from epicd.planner.queries.checking import QueryCheck
-from epicd.planner.queries.grammar import QueryGrammar
+from epicd.planner.queries.grammar import QueryGrammar, plain_name
 from epicd.planner.queries.model_prompts import write_query
 from epicd.planner.queries.parsing import QueryIntent
 from epicd.planner.queries.parts import QueryParts
@@ -45,10 +45,11 @@ def select_query(asked: QueryIntent, task: Task) -> SelectedQuery:
     try:
         query, found = _by_rules(asked)
     except UnclearQueryError:
-        if not (parts := QueryParts(asked)).are_enough:
-            raise
+        parts = QueryParts(asked)
+        if not parts.are_enough or len({plain_name(one.name) for one in parts.columns}) < len(parts.columns):
+            raise  # A model could not tell `cpu` from `cpu%`.
         grammar = QueryGrammar(parts)
-        if not (reply := write_query(task, shorten(words.parsed.text, 500), parts.columns, grammar)):
+        if not (reply := write_query(task, words.parsed.text, parts.columns, grammar)):
             raise
         check = QueryCheck(asked, grammar.parse(reply[0]), reply[1], task)
         (query, found), chance = _by_model(asked, check), check.chance

@@ -106,8 +106,9 @@ def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -
     is_one_wanted = not (_wants_several(order, asked) or pick.slots[0].kind == "list")
     if selected.found.tied or (len(values) > 1 and is_one_wanted):
         return _ask_which(selected, table, wanted)
+    is_by_model = selected.chance is not None or result.is_by_model
     doubts = [
-        selected.chance is not None and profile.changes and "a model wrote the query that chose its targets",
+        is_by_model and profile.changes and "a model wrote the query that chose its targets",
         table.gap and f"the rows are only a part, as {table.gap}",
         result.call.signals and profile.changes and "the result holds text that looks like planted instructions",
     ]

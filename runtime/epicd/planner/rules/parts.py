@@ -99,7 +99,8 @@ def _groups(found: Sequence[Clause], parsed: ParsedText) -> list[list[Clause]]:
     groups: list[list[Clause]] = [[]]
     for index, clause in enumerate(found):
         leads = clause.mood == "condition" and any(after.mood == "order" for after in found[index + 1 : index + 2])
-        leads &= parsed.starts_sentence(clause.first) or not parsed.starts_sentence(clause.last + 1)
+        opens = parsed.starts_sentence(clause.first) or parsed.lows[clause.first] in _JOINERS
+        leads &= opens or parsed.lows[clause.last] not in (".", "?", "!", "\n")
         is_in_a_query = parsed.query and parsed.query.first < clause.first <= parsed.query.last
         if (leads or clause.mood == "order") and any(one.mood == "order" for one in groups[-1]) and not is_in_a_query:
             groups.append([])

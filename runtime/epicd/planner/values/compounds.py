@@ -60,7 +60,7 @@ class _Divider:
         if (names := self._names()) and (not is_a_url or names[0].is_a_scope or names[0].is_an_id_or_path):
             parts = self._take_names(names[: 2 if is_a_url else None], parts)
         if is_a_url:
-            self._take_ids(parts)
+            self._take_ids([one for one in parts if one in unquote(re.split("[?#](?!/)", text)[0]).split("/")])
         return self._found
 
     def _take_file(self, text: str) -> str:
@@ -72,7 +72,7 @@ class _Divider:
                 self._take(next((one for one in self._open if one.kind == "number" and one.role == role), None), line)
             text = text[: lines.start()]
         if self._word.kind == "url" and (found := _FILE_AT_A_REF.search(text)):
-            self._take(next((one for one in self._open if one.name_stems & _REFS), None), found[1])
+            self._take(next((one for one in self._open if one.name_stems & _REFS and one is not path), None), found[1])
             self._take(path, unquote(found[2]))
             return text[: found.start()]
         if self._word.kind == "url" or kind_of(text) != "path":

@@ -49,7 +49,7 @@ _OPERATOR = re.compile(r"\w(?: ?[=<>~]+ ?[\w'\"]|:[\w<>])")
 _UNIX_TIME = re.compile(
     r"(?i)\b(?:unix|posix) (?:time|epoch|sec|ms|milli)|\bepoch (?:time|sec|ms|milli|nano)|since (?:the )?epoch"
 )
-_TICKS = {r"ms|milli\w*": 10**3, r"micro\w*": 10**6, r"ns|nano\w*": 10**9}
+_TICKS = {"ms": 10**3, "milli": 10**3, "micro": 10**6, "ns": 10**9, "nano": 10**9}
 MOMENTS = frozenset(("date", "time", "datetime"))
 
 
@@ -92,9 +92,11 @@ def unit_of(label: str, description: str) -> Unit | None:
 
 
 def ticks_of(said: str) -> int:
+    said = re.sub(r"(?i)\bnot [^,.;)]{0,40}", "", said)  # as in `a duration, not a Unix time`
     if not _UNIX_TIME.search(said):
         return 0
-    return next((ticks for unit, ticks in _TICKS.items() if re.search(rf"(?i)\b(?:{unit})\b", said)), 1)
+    unit = re.search(r"(?i)\b(?:[mn]s\b|milli|micro|nano|sec)", said)
+    return _TICKS.get(unit[0].lower(), 1) if unit else 1
 
 
 def expected_kinds(label: str, said: str, description: str, schema: Json, examples: Sequence[str]) -> frozenset[str]:
