@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import time
 
 import pytest
 from tests.support.cluster import Cluster, Postgres, Temporal
@@ -88,6 +89,7 @@ def test_calls_in_flight_when_temporal_restarts_end_with_their_outcomes(tmp_path
         temporal.stop()
         eventually(lambda: a.get("/v1/status")["cluster"]["temporal"])
         assert a.http.get("/readyz").status_code == 200  # approvals and pauses must still reach it
+        time.sleep(5)  # A shorter outage than the cluster's timeout may end no activity.
         temporal.start()
         eventually(lambda: claims != set(cluster.sql("SELECT claim FROM runs")), 90)  # another node has taken one over
         (tmp_path / "go").touch()

@@ -65,6 +65,12 @@ def test_a_word_is_divided_among_the_slots(request_, called, values):
     assert {slot.name: value for slot, value in divided(f"get {request_}", called).values.items()} == values
 
 
+def test_a_further_call_takes_the_next_word():
+    parsed = ParsedText("get acme/k9 and zeta/k8", NOW)
+    found = [divide(parsed, fill(parsed, REPO, bool), used).values.values() for used in ([], ["acme", "k9"])]
+    assert [sorted(one) for one in found] == [["acme", "k9"], ["k8", "zeta"]]
+
+
 def test_no_slot_takes_the_whole_word_or_anothers_part():
     compound = divided("get acme/spooler", REPO)
     repo = next(slot for slot in compound.values if slot.name == "repo")

@@ -49,11 +49,8 @@ class SupportCheck:
         values = [one for one in values if not without or one[0].path[: len(without)] != without]
         used = {at for slot, value in values for one in mentions(slot, value, parsed) for at in one.places}
         texts = {str(value) for _, value in values}
-        used |= {
-            at
-            for at in parsed.identifiers
-            if parsed.words[at].kind == "url" and texts & {*parts_of(parsed.words[at].text)}
-        }
+        urls = (at for at in parsed.identifiers if parsed.words[at].kind == "url")
+        used |= {at for at in urls if not texts.isdisjoint(parts_of(parsed.words[at].text))}
         for slot, value in values:
             named |= stems(str(value)[:4000]) if slot.takes_a_query else slot.name_stems
         content = (at for at, word in enumerate(parsed.words) if word.is_content)

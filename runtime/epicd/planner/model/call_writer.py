@@ -88,9 +88,8 @@ class CallWriter:
                 self._member(described[name], (*path, name), members, required=False, is_last=True)
                 is_supported = self._review.is_wanted((*path, name), members[name], self._arguments)
                 is_supported &= self._reply.chance - chosen > _UNSURE
-                is_supported &= not self._priors.is_shared(
-                    Slot((*path, name), described[name], False), members[name], {}
-                )
+                slot = Slot((*path, name), described[name], required=False)
+                is_supported &= not self._priors.is_shared(slot, members[name], {})
             except MissingArgumentError:
                 is_supported = False
             if not is_supported:

@@ -46,7 +46,7 @@ class ArgumentPriors:
     def is_shared(self, slot: Slot, value: Any, written: Json) -> bool:
         """Whether the value takes more than its share of a word such as `org/repo`."""
         parts = parts_of(value) if isinstance(value, str) and " " not in value else []
-        if self.earlier is None and self._compound.values:
+        if self._compound.values:
             return self._compound.overlaps(slot, value)
         if len(parts) < 2 or slot.expects & {"url", "path"} or slot.is_an_id_or_path:
             return "://" in str(value) and slot.is_in_urls
@@ -117,11 +117,10 @@ class ArgumentPriors:
 
     @cached_property
     def _compound(self) -> Compound:
-        return divide(self.review.parsed, self.filling)
+        return divide(self.review.parsed, self.filling, [value for _, value in leaves({}, self.earlier or {})])
 
     def _parts(self, slot: Slot) -> list[tuple[Any, float]]:
-        values = self._compound.values.items() if self.earlier is None else ()
-        return [(value, BORROWED) for own, value in values if own.path == slot.path]
+        return [(value, BORROWED) for own, value in self._compound.values.items() if own.path == slot.path]
 
     def _methods(self, slot: Slot) -> Iterator[tuple[Any, float]]:
         """The options of a required parameter that share the most words with the request."""

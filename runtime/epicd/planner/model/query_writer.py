@@ -22,6 +22,5 @@ def reply_to(language: LanguageModel, prompt: QueryPrompt) -> tuple[str, float] 
 
 def _listed(values: Sequence[str]) -> str:
     """Each digit is a token, and a long identifier or time says little, so it is cut short."""
-    return "|".join(map(abridged_cell, values))[
-        : _DIGITS if sum(map(str.isdigit, abridged_cell(values[0]))) > 5 else None
-    ]
+    cells = [*map(abridged_cell, values)]
+    return "|".join(cells)[: _DIGITS if sum(map(str.isdigit, cells[0])) > 5 else None]

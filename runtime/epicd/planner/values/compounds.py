@@ -1,6 +1,7 @@
 """Divides a compound word, such as a URL, `org/repo@tag` or `schema.table`, among a tool's slots."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 from typing import Any
@@ -34,16 +35,18 @@ class Compound:
         return value == self.word or not others.isdisjoint(parts_of(str(value)))
 
 
-def divide(parsed: ParsedText, filling: Filling) -> Compound:
-    """The first word that the slots share. It has no values if the tool takes each word whole."""
+def divide(parsed: ParsedText, filling: Filling, used: Collection[Any] = ()) -> Compound:
+    """The first word that the slots share and that has a value not yet used. It has no values if there is none."""
     compounds = ((at, word) for at, word in enumerate(parsed.words[: 4 * MAX_MENTIONS]) if len(parts_of(word.text)) > 1)
     found = (_Divider(filling, *one).divide() for one in compounds if one[0] not in parsed.quoted)
-    return next((one for one in found if one.values), Compound())
+    return next((one for one in found if any(value not in used for value in one.values.values())), Compound())
 
 
 class _Divider:
     def __init__(self, filling: Filling, place: int, word: Word) -> None:
-        others = ((slot, *pair) for slot, pair in filling.offers.items() if place not in pair[0].places)
+        # Another word of the same form, as in `acme/ink and acme/toner`, is for another call.
+        apart = {slot: pair for slot, pair in filling.offers.items() if place not in pair[0].places}
+        others = ((slot, *pair) for slot, pair in apart.items() if slot.is_a_file or "/" not in str(pair[0].value))
         firm = ("quote",) if word.kind == "url" else ("quote", "identifier")
         filled = {slot for slot, offer, strength in others if strength >= MARKED or offer.form in firm}
         slots = (one for one in filling.slots if one.kind in ("text", "number") and not one.expects & MOMENTS)
