@@ -1,5 +1,6 @@
 """The embedded model's turn, with the real 135M model, which is often wrong. These hold whatever it writes."""
 
+import time
 from datetime import datetime
 
 import pytest
@@ -246,6 +247,23 @@ def test_a_time_keeps_its_seconds_and_its_offset(said, when, utc):
     reboot = tool("reboot", "Reboot", "at", at={"type": "integer", "description": said})
     wanted = datetime.fromisoformat(f"2031-04-01T{utc}Z").timestamp()
     assert fill(ParsedText(f"Reboot at {when}", NOW), reboot, bool).arguments == {"at": wanted}
+
+
+def test_a_local_time_after_a_clock_change_has_the_new_offset(monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        parsed = ParsedText("Reboot at 2031-07-01 10:00", NOW.astimezone())
+        reboot = tool("reboot", "Reboot", "at", at={"type": "string", "format": "date-time"})
+        arguments = fill(parsed, reboot, bool).arguments
+    time.tzset()
+    assert arguments == {"at": "2031-07-01T10:00:00+02:00"}
+
+
+@pytest.mark.parametrize("day", ["0001-01-01", "9999-12-31"])
+def test_the_first_and_last_days_are_times_too(day):
+    reboot = tool("reboot", "Reboot", "at", at={"type": "string", "format": "date-time"})
+    assert fill(ParsedText(f"Reboot at {day} 23:00", NOW), reboot, bool).arguments == {"at": f"{day}T23:00:00Z"}
 
 
 def test_a_period_starts_a_range_and_is_no_instant():

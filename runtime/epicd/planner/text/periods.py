@@ -12,7 +12,7 @@ from epicd.domain.names import wordset
 from epicd.planner.text.dates import Moment
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.quantities import Quantity
-from epicd.planner.text.zones import zones
+from epicd.planner.text.zones import localized, zones
 
 _LONGEST = 36500 * 86400  # seconds
 _MAX_PERIODS = 12
@@ -76,7 +76,7 @@ def _length(parsed: ParsedText, amount: Quantity) -> Period | None:
 def _ends(parsed: ParsedText) -> Iterator[Period]:
     now = parsed.now
     for _, found in zip(range(_MAX_PERIODS), _TODAY.finditer(parsed.text), strict=False):
-        end = _at(now.date() + timedelta(1), time(), None, now)
+        end = localized(now.date() + timedelta(1), time(), None, now)
         yield _until(_word_at(parsed, found.start()), _word_at(parsed, found.end()) - 1, end, now)
     for _, found in zip(range(_MAX_PERIODS), _UNTIL.finditer(parsed.text), strict=False):
         with suppress(ValueError, OverflowError):
@@ -88,7 +88,7 @@ def _end_after(parsed: ParsedText, first: int, start: int) -> Period | None:
     """Reads the day, the time of day and the zone that begin at `start`, in any order."""
     if _STAMP.fullmatch(parsed.low(start)):
         end = datetime.fromisoformat(parsed.low(start).upper())
-        return _until(first, start, _at(end.date(), end.time(), end.tzinfo, parsed.now), parsed.now)
+        return _until(first, start, localized(end.date(), end.time(), end.tzinfo, parsed.now), parsed.now)
     stated = [one for one in parsed.moments if not one.seconds and (one.day is None) != (one.clock is None)]
     parts: dict[int, tuple[int, Moment | tzinfo]] = dict(_zones_from(parsed, start))
     parts |= {one.first: (one.last, one) for one in sorted(stated, key=lambda one: one.last)}
@@ -106,7 +106,7 @@ def _end_after(parsed: ParsedText, first: int, start: int) -> Period | None:
         return None
     day, zone, last = next(iter(days), None), next(iter(named), None), _with_ending(parsed, last)
     if day and not clocks:
-        return _until(first, last, _at(day, time(), zone, parsed.now), parsed.now, "the start of that day")
+        return _until(first, last, localized(day, time(), zone, parsed.now), parsed.now, "the start of that day")
     found = _next_time(parsed, day, clocks[0], zone)
     return found and _until(first, last, found[0], parsed.now, found[1])
 
@@ -121,7 +121,7 @@ def _next_time(parsed: ParsedText, day: date | None, clock: Moment, zone: tzinfo
     days = [day + timedelta(said == "midnight")] if day else [today, today + timedelta(1)]
     may_be_pm = 0 < clock.clock.hour < 12 and not re.search(r"^0|[ap]\.?m|morning", said)
     clocks = [clock.clock, *([clock.clock.replace(hour=clock.clock.hour + 12)] if may_be_pm else [])]
-    readings = (_at(one, each, zone, now) for one in days for each in clocks)
+    readings = (localized(one, each, zone, now) for one in days for each in clocks)
     if (end := next((one for one in readings if one > now), None)) is None:
         return None
     is_open = end.hour != clock.clock.hour or (said == "midnight" and day not in (None, today))
@@ -135,13 +135,6 @@ def _zones_from(parsed: ParsedText, start: int) -> Iterator[tuple[int, tuple[int
         if found := _OFFSET.fullmatch(parsed.low(at)):
             offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
             yield at, (at, timezone(offset if found[1] == "+" else -offset))
-
-
-def _at(day: date, clock: time, zone: tzinfo | None, now: datetime) -> datetime:
-    """With no zone, in that of `now`. If that is the host's, its clock changes apply."""
-    if zone is None and now.utcoffset() == now.astimezone().utcoffset():
-        return datetime.combine(day, clock).astimezone()
-    return datetime.combine(day, clock, zone or now.tzinfo)
 
 
 def _until(first: int, last: int, end: datetime, now: datetime, guess: str = "") -> Period:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import date, datetime, time, tzinfo
 from functools import cache
 from importlib.resources import files
 from zoneinfo import available_timezones
@@ -49,6 +50,14 @@ def zones(words: Sequence[Word]) -> Iterator[tuple[int, int, str]]:
                 first = last
                 break
         first += 1
+
+
+def localized(day: date, clock: time, zone: tzinfo | None, now: datetime) -> datetime:
+    """With no zone, in that of `now`. If that is the host's, its clock changes apply."""
+    if zone is None and now.utcoffset() == now.astimezone().utcoffset():
+        with suppress(ValueError, OverflowError):  # in the years 1 and 9999
+            return datetime.combine(day, clock).astimezone()
+    return datetime.combine(day, clock, zone or now.tzinfo)
 
 
 @cache

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from epicd.planner.text.dates import Moment, layout_in
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.quantities import UNITS, tidy
-from epicd.planner.text.zones import zones
+from epicd.planner.text.zones import localized, zones
 from epicd.planner.values.hints import MOMENTS
 from epicd.planner.values.slots import Slot
 
@@ -57,14 +57,14 @@ def _stamp(text: str, slot: Slot, parsed: ParsedText) -> str | int | None:
         stated = datetime.fromisoformat(text)
     except ValueError:
         return None
-    return round(stated.replace(tzinfo=stated.tzinfo or parsed.now.tzinfo).timestamp() * slot.ticks)
+    return round(localized(stated.date(), stated.time(), stated.tzinfo, parsed.now).timestamp() * slot.ticks)
 
 
 def _written(moment: Moment, kind: str, slot: Slot, parsed: ParsedText) -> str | int | None:
     whole = datetime.combine(moment.day or parsed.now.date(), moment.clock or time())
     layout = layout_in(slot.description)
     if slot.ticks:
-        return int(whole.replace(tzinfo=_zone(moment, parsed)).timestamp()) * slot.ticks
+        return int(localized(whole.date(), whole.time(), _zone(moment, parsed), parsed.now).timestamp()) * slot.ticks
     if kind == "time":
         return None if moment.clock is None or moment.day else whole.strftime(layout or "%H:%M")
     if kind == "date":
@@ -74,12 +74,14 @@ def _written(moment: Moment, kind: str, slot: Slot, parsed: ParsedText) -> str |
         return whole.strftime(layout)
     has_a_zone = slot.schema.get("format") == "date-time" or slot.mentions("rfc ?3339")
     if has_a_zone or any(example.endswith("Z") for example in slot.examples):
-        return whole.replace(tzinfo=_zone(moment, parsed)).isoformat().replace("+00:00", "Z")
+        return (
+            localized(whole.date(), whole.time(), _zone(moment, parsed), parsed.now).isoformat().replace("+00:00", "Z")
+        )
     return whole.isoformat()
 
 
 def _zone(moment: Moment, parsed: ParsedText) -> tzinfo | None:
-    """The offset or the zone that follows a time, as in `from 2pm to 4pm UTC`, or else the local zone."""
+    """The offset or the zone that follows a time, as in `from 2pm to 4pm UTC`. None for local time."""
     if moment.seconds or moment not in parsed.moments:
         return parsed.now.tzinfo
     for end in sorted(one.last for one in parsed.moments if one.last >= moment.last):
@@ -89,4 +91,4 @@ def _zone(moment: Moment, parsed: ParsedText) -> tzinfo | None:
         for first, _, zone in zones(parsed.words[end + 1 : end + 1 + _ZONE_WORDS]):
             if not first:
                 return ZoneInfo(zone)
-    return parsed.now.tzinfo
+    return None
