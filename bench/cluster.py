@@ -15,7 +15,10 @@ from tests.support.daemon import eventually
 from tests.support.documents import agent, policy
 from tests.support.relay import delayed
 
-TOOL_SECONDS, SLOTS, WAVES = 2, 8, 10  # each node works on SLOTS runs at once, and is given WAVES times as many
+from epicd.config.documents.cluster import ClusterConfig
+
+SLOTS = ClusterConfig.model_fields["concurrency"].default
+TOOL_SECONDS, WAVES = 4, 5  # each node is given WAVES times as many runs as it has slots
 FAST_RUNS, TURNS = 600, 3
 DELAY_MILLISECONDS = 0.85  # the relay's own work brings this to 1 ms
 # The chain's lock, and the whole store's.
@@ -79,12 +82,12 @@ def round_trips(postgres, node, runs=50):
 def new_cluster(postgres, temporal, relay=None):
     with (
         tempfile.TemporaryDirectory() as folder,
-        Cluster(folder, postgres, temporal, concurrency=SLOTS, timeout="15s") as cluster,
+        Cluster(folder, postgres, temporal, timeout="15s") as cluster,
     ):
         if relay:
             cluster.connect_through(relay)
         servers = cluster.wire("slow", ["read"], spec={"seconds": TOOL_SECONDS}), cluster.wire("fast", ["read"])
-        yield cluster.write(*servers, policy(), agent(queue=FAST_RUNS))
+        yield cluster.write(*servers, policy(), agent(concurrency=3 * SLOTS, queue=FAST_RUNS))
 
 
 def main():

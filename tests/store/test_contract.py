@@ -220,7 +220,7 @@ async def test_concurrent_work_under_any_mix_of_locks_loses_no_update_and_keeps_
     def work(id_, kind, tx):
         change(id_, tx)
         if kind != "own":
-            tx.lock("counter" if kind == "named" else None)
+            tx.lock("counter") if kind == "named" else tx.lock_store()
             change("counter", tx)
 
     jobs = [

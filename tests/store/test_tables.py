@@ -178,6 +178,7 @@ def test_calls_approvals_and_reviews(tx):
     assert [tx.calls.get(id_).withheld for id_ in ("cx", "cy")] == [None, "encrypted"]
     assert (tx.approvals.newest_call("t"), tx.approvals.newest_call("u"), tx.approvals.of("no")) == ("cw", None, None)
     assert ids(tx.approvals.overdue("2", 5)) == ["ax", "ay"]
+    assert [ids(tx.approvals.overdue_in(run, "2")) for run in "yw"] == [["ay"], []]
     tx.approvals.update(tx.approvals.of("cx"), state=ApprovalState.DENIED)
     assert ids(tx.approvals.overdue("3", 1)) == ["ay"]
     same(tx.reviews.add(a.review("v", run="w", call="cw")), tx.reviews.get("v"))

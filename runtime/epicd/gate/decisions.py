@@ -30,7 +30,7 @@ class DecisionService:
     async def vote(self, approval_id: str, caller: Caller, *, approves: bool, reason: str | None) -> Approval:
         vote = Vote(caller, approves, self.clean_reason(reason), times.now())
 
-        return await self._store.transact(lambda tx: self.cast_vote(tx, approval_id, vote))
+        return await self._store.transact(lambda tx: self.cast_vote(tx, approval_id, vote), lock=approval_id)
 
     async def vote_together(self, verdicts: Mapping[str, bool], caller: Caller, reason: str | None) -> list[Approval]:
         """Approves or denies each, all or none. The caller's earlier approval of one of them simply stands."""
@@ -47,22 +47,35 @@ class DecisionService:
             except ConflictError as error:
                 raise ConflictError(f"nothing was decided: {error}") from None
 
-        return await self._store.transact(lambda tx: [cast(tx, *verdict) for verdict in verdicts.items()])
+        def cast_all(tx: Transaction) -> list[Approval]:
+            tx.lock(*(approval.run for approval in map(tx.approvals.get, verdicts) if approval))
+            return [cast(tx, *verdict) for verdict in verdicts.items()]
+
+        return await self._store.transact(cast_all, lock=next(iter(verdicts), None))
 
     def expire(self, tx: Transaction) -> bool:
         """Expires a batch of approvals and wakes a batch of due runs. Returns whether there may be more."""
-        tx.lock()
         overdue = tx.approvals.overdue(times.now(), 100)
         for approval in overdue:
-            run, call = run_and_call(tx, approval)
-            tx.approvals.update(approval, state=ApprovalState.EXPIRED)
-            self._journal.record(tx, "approval.expired", run, call, approval=approval.id)
-            self._journal.end_call(tx, run, call, CallState.EXPIRED, reason="nobody approved it in time")
-            self._journal.wake(tx, run)
+            self._expire_approval(tx, approval)
         due = tx.runs.due(times.now(), 100)
         for run in due:
             self._journal.wake(tx, run)
         return bool(overdue or due)
+
+    def expire_run(self, tx: Transaction, run: Run) -> None:
+        """Does the same for one run whose own timer has fired, as in a cluster."""
+        for approval in tx.approvals.overdue_in(run.id, times.now()):
+            self._expire_approval(tx, approval)
+        if run.wake_at and run.wake_at <= times.now():
+            self._journal.wake(tx, run)
+
+    def _expire_approval(self, tx: Transaction, approval: Approval) -> None:
+        run, call = run_and_call(tx, approval)
+        tx.approvals.update(approval, state=ApprovalState.EXPIRED)
+        self._journal.record(tx, "approval.expired", run, call, approval=approval.id)
+        self._journal.end_call(tx, run, call, CallState.EXPIRED, reason="nobody approved it in time")
+        self._journal.wake(tx, run)
 
     async def review(self, review_id: str, caller: Caller, state: ReviewState, reason: str | None) -> Review:
         reason = self.clean_reason(reason)
@@ -76,7 +89,7 @@ class DecisionService:
             )
             return tx.reviews.update(review, state=state, reviewer=caller.user, reason=reason)
 
-        return await self._store.transact(close)
+        return await self._store.transact(close, lock=review_id)
 
     async def resolve(
         self, run_id: str, call_id: str | None, caller: Caller, state: CallState, reason: str | None
@@ -95,7 +108,7 @@ class DecisionService:
             self._journal.end_call(tx, run, calls[0], state, actor=caller.user, reason=finding)
             self._journal.wake(tx, run)
 
-        await self._store.transact(settle)
+        await self._store.transact(settle, run=run_id)
 
     async def pause(self, agent: str | None, caller: Caller, reason: str | None) -> None:
         if agent is not None and not may_use(caller, self._current().config.definition(agent).agent.groups):
@@ -159,6 +172,7 @@ class DecisionService:
     ) -> tuple[T, Run, Call]:
         subject = get(id_)
         if isinstance(subject, Approval | Review):
+            tx.lock(subject.run)
             run, call = run_and_call(tx, subject)
             if may_see_run(Viewer(caller, self._current), tx, run):
                 return subject, run, call

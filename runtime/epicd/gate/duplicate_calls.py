@@ -14,9 +14,8 @@ def dedupe_key(run: Run, call: Call) -> str | None:
 
 def awaiting_approval(tx: Transaction, run: Run, call: Call) -> Call | None:
     """Returns the identical call if its approval is pending, or was decided after this run began."""
-    earlier = (
-        tx.calls.get(id_) if run.trigger and (id_ := tx.approvals.newest_call(str(dedupe_key(run, call)))) else None
-    )
+    tx.lock(key := dedupe_key(run, call))  # or two runs could each find none, and both ask
+    earlier = tx.calls.get(id_) if key and (id_ := tx.approvals.newest_call(key)) else None
     if earlier and earlier.state not in OPEN_STATES:
         counts = earlier.state in (CallState.SUCCEEDED, CallState.DENIED) and earlier.run != run.id
         return earlier if counts and str(earlier.ended_at) > run.created_at else None

@@ -140,8 +140,8 @@ class CallRouter:
             self._release(tx, tx.calls.awaiting_call(call.id))
 
     def _release(self, tx: Transaction, calls: list[Call]) -> bool:
+        tx.lock(*(call.run for call in calls))
         for call in calls:
-            tx.lock()
             tx.calls.update(call, **NOT_POSTPONED)
             if run := tx.runs.get(call.run):
                 self._journal.wake(tx, run)
@@ -204,8 +204,8 @@ class CallRouter:
         return None
 
     def _postpone(self, tx: Transaction, run: Run, call: Call, reason: str, until: str, **awaited: str) -> Call:
-        if "awaited_call" in awaited:
-            tx.lock()  # or that call could end now, and miss this one
+        if other := "awaited_call" in awaited and tx.calls.get(awaited["awaited_call"]):
+            tx.lock(other.run)  # or that call could end now, and miss this one
         self._journal.record(tx, "call.postponed", run, call, reason=reason)
         return tx.calls.update(call, reason=reason, wake_at=until, **awaited)
 

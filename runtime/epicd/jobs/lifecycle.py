@@ -95,7 +95,7 @@ class JobLifecycle:
                 raise
             except EpicdError as error:
                 verdict = error
-            await store.transact(partial(self._record_verdict, job, evaluator, verdict))
+            await store.transact(partial(self._record_verdict, job, evaluator, verdict), lock=job.id)
 
     def _work_ended(self, tx: Transaction, job: Job, run: Run) -> None:
         if run.state in _ENDINGS:

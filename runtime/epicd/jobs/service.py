@@ -58,11 +58,11 @@ class JobService:
             self._lifecycle.audit(tx, job, "job.submitted", caller.user, contract=job.contract)
             return tx.jobs.add(job)
 
-        return await self._store.transact(add)
+        return await self._store.transact(add, lock=job.id)
 
     async def run(self, caller: Caller, id_: str, trace: str | None) -> None:
         """Start the job with the caller's authority, under the current configuration."""
-        job = await self._store.transact(lambda tx: self.get(tx, caller, id_, JobState.SUBMITTED))
+        job = await self._store.read(lambda tx: self.get(tx, caller, id_, JobState.SUBMITTED))
         if job.caller.tenant != caller.tenant:
             raise ForbiddenError(f"{job.id} is a tenant's, and only its own people may run it")
         contract = Contract.model_validate(job.contract)
@@ -80,7 +80,7 @@ class JobService:
             tx.jobs.update(self.get(tx, caller, id_), run=run.id)
 
         with self._reserve(job.agent):
-            await self._store.transact(begin)
+            await self._store.transact(begin, lock=job.id)
 
     def stop(self, tx: Transaction, caller: Caller, id_: str, reason: str | None) -> None:
         job = self.get(tx, caller, id_, JobState.SUBMITTED, JobState.RUNNING, JobState.EVALUATING)
@@ -110,7 +110,7 @@ class JobService:
         """Expire a batch of overdue jobs, and return whether more may remain."""
         overdue = tx.jobs.overdue(times.now(), 100)
         for job in overdue:
-            tx.lock()
+            tx.lock_store()
             reason = "its deadline passed" if job.deadline <= times.now() else "its time ran out"
             self._lifecycle.abort(tx, job, JobState.EXPIRED, Caller(DAEMON, TRIGGER_UID), reason)
         return bool(overdue)

@@ -86,7 +86,8 @@ class TriggerRegistry:
         async with self._reloading:
             self.stale = True
             try:
-                self.active, self.stale = await self._store.transact(partial(self._load, decide)), False
+                self.active = await self._store.transact(partial(self._load, decide), lock="triggers")
+                self.stale = False
             except StoreError as error:
                 log.error("cannot load the triggers, and will try again: %s", error)
                 self.active = {}  # a removed trigger must not keep firing

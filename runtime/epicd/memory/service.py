@@ -21,7 +21,7 @@ from epicd.memory import deduplication, ranking
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.journal import DAEMON, Journal
 from epicd.store.database import Store, Transaction
-from epicd.store.memories import MemorySummary
+from epicd.store.memories import MemorySummary, lock_of
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ class MemoryService:
                     found.append((memory, hit.score))
             return found
 
-        return await self._store.transact(use)
+        return await self._store.transact(use, lock=lock_of(scope))
 
     def find(self, tx: Transaction, scope: MemoryScope, id_: str) -> Memory:
         memory = tx.memories.get(id_)

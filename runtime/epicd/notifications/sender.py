@@ -32,6 +32,7 @@ _MAX_GATHERING = timedelta(seconds=60)  # how long a notification waits for its 
 class NotificationSender:
     def __init__(self, store: Store, journal: Journal, current: CurrentConfig, deliver: Deliver) -> None:
         self._store = store
+        self._transact = partial(store.transact, lock="outbox")
         self._journal = journal
         self._current = current
         self._deliver = deliver
@@ -44,9 +45,7 @@ class NotificationSender:
         """Called on a timer. Every notice commits with an audit record, so only a record or a reminder makes work."""
         if self._checked_at_record != newest_record or (self._next_reminder and self._next_reminder <= times.now()):
             if channels := self._current().config.runtime.notifications:
-                self._next_reminder = await self._store.transact(
-                    partial(reminders.release_due, channels), lock="reminders"
-                )
+                self._next_reminder = await self._transact(partial(reminders.release_due, channels))
             else:
                 self._next_reminder = None
             for name in (await self._store.read(lambda tx: tx.outbox.waiting())).keys() - self._senders.keys():
@@ -71,7 +70,7 @@ class NotificationSender:
             tried_at=now,
             created_at=now,
         )
-        await self._store.transact(
+        await self._transact(
             lambda tx: self._journal.record(tx, "notification.tested", actor=actor, channel=channel.name)
         )
         await self._deliver(channel, notice, self._link(""))
@@ -79,10 +78,10 @@ class NotificationSender:
     async def _drain_channel(self, name: str) -> None:
         failures = 0
         try:
-            while notice := await self._store.transact(partial(self._next, name)):
+            while notice := await self._transact(partial(self._next, name)):
                 if (channel := self._channel(name)) is None:
                     continue
-                if await self._store.transact(partial(_defer_while_gathering, notice)):
+                if await self._transact(partial(_defer_while_gathering, notice)):
                     await asyncio.sleep(0.25)
                     continue
                 try:
@@ -94,7 +93,7 @@ class NotificationSender:
                 else:
                     failures = 0
                     if is_sent:
-                        await self._store.transact(partial(self._note_sent, channel, notice))
+                        await self._transact(partial(self._note_sent, channel, notice))
             self.errors.pop(name, None)
         except StoreError as error:
             log.error("cannot send notifications to %s for now: %s", name, error)
@@ -124,7 +123,7 @@ class NotificationSender:
             run = await self._store.read(partial(_run_of, notice))
             await self._deliver(channel, notice, self._link(f"#/runs/{run}") if run else None)
             return True
-        if (held := await self._store.transact(partial(_held_calls, channel, notice))) is None:
+        if (held := await self._transact(partial(_held_calls, channel, notice))) is None:
             return False
         worded = await asyncio.to_thread(wording.ask_for_approval, self._current().redactor, held, notice)
         first, *others = held.approvals
@@ -146,7 +145,7 @@ class NotificationSender:
         if self.errors.get(notice.channel) != problem:
             log.warning("cannot notify %s, and will keep trying: %s", notice.channel, problem)
         self.errors[notice.channel] = problem
-        await self._store.transact(lambda tx: tx.outbox.update(notice, error=problem, tried_at=times.now()))
+        await self._transact(lambda tx: tx.outbox.update(notice, error=problem, tried_at=times.now()))
 
     async def _wait(self, channel: Notification, seconds: float) -> None:
         """Returns early if a reload changes the channel's settings."""

@@ -42,18 +42,19 @@ class ResearchDriver:
 
     async def next_step(self, context: RunContext) -> Proposal | Finish:
         state = await asyncio.to_thread(self._load_state, context)
-        if search := await self.store.transact(partial(self._choose, state)):
+        run = context.run
+        transact = partial(self.store.transact, run=run.id, lock=f"research {run.agent}")
+        if search := await transact(partial(self._choose, state)):
             source = search.source
             name = query_argument(source, await self.describe(source.tool))
             built = Source("request", detail=f"the question, {search.side}, for the engine {source.engine}")
             sources = dict.fromkeys(source.with_, Source("config")) | {name: built}
             return Proposal(source.tool, source.with_ | {name: search.text}, sources, place=Place(search=search.place))
-        run = context.run
-        earlier = await self.store.transact(
+        earlier = await self.store.read(
             lambda tx: tx.ledger.newest_texts(run.agent, run.workspace, ledger.MOST_COMPARED)
         )
         disputes = await asyncio.to_thread(ledger.find_disputes, state.claims, earlier, state.comparer)
-        report = await self.store.transact(partial(self._conclude, state, disputes))
+        report = await transact(partial(self._conclude, state, disputes))
         error = "no source could be asked" if state.all_failed else None
         ending = RunState.EXPIRED if state.expired else RunState.FAILED if error else RunState.COMPLETED
         return Finish(ending, error, answer=format_report(report))

@@ -63,7 +63,7 @@ class ArtifactService:
             self._journal.record(tx, "artifact.added", run, actor=artifact.producer, name=name, sha256=hash_)
             return {"artifact": artifact.id, "name": name, "media_type": media_type, "size": size} | more
 
-        return await self._store.transact(add)
+        return await self._store.transact(add, run=run.id)
 
 
 def text_or_none(data: bytes) -> str | None:

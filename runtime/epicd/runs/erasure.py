@@ -44,8 +44,7 @@ class Eraser:
             turn for turn in context.recent if (turn.run.thread, turn.run.caller.uid) == (run.thread, run.caller.uid)
         ]
         ids = [turn.run.id for turn in turns]
-        for id_ in ids:
-            tx.lock(id_)
+        tx.lock(*ids)
         unanswered = context.recent[len(context.recent) - len(context.unanswered) :]
         asked = [turn.run.id for turn in unanswered if turn.run.id in ids]  # their requests are a part of this one
         earlier = [id_ for id_ in ids if id_ not in asked]

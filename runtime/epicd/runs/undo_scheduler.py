@@ -36,16 +36,17 @@ class UndoScheduler:
 
     async def _start_or_fail(self, id_: str) -> None:
         try:
-            await self._store.transact(partial(self._start, id_))
+            await self._store.transact(partial(self._start, id_), lock=id_)
         except StoreError:
             raise
         except EpicdError as error:
-            await self._store.transact(partial(self._fail, id_, str(error)))
+            await self._store.transact(partial(self._fail, id_, str(error)), lock=id_)
 
     def _start(self, id_: str, tx: Transaction) -> None:
         undo, seals = tx.undos.get(id_), self._admission.seals
         if undo is None or undo.due_at is None or (run := tx.runs.get(undo.run)) is None:
             return
+        tx.lock(*tx.undos.locks_of(undo))
         if not (hmac.compare_digest(undo.seal.encode(), seals.of_undo(undo).encode()) and seals.is_intact(run)):
             raise ForbiddenError("it does not match its seal")
         if self._ledger.supersede(tx, undo):

@@ -49,9 +49,11 @@ class UndoLedger:
     def conflicting_call(self, tx: Transaction, run: Run, call: Call) -> str | None:
         """A change and the undo of the same change must not overtake each other. Returns the call to wait for."""
         if undo := run.undo and tx.undos.get(run.undo):
+            tx.lock(*tx.undos.locks_of(undo))
             others = tx.undos.open_with_key(undo.dedupe_key, besides=undo.id)
             return next((one.call for one in others if one.state is UndoState.PENDING), None)
-        others = tx.undos.open_with_key(self._key(run, call.undo)) if call.undo else []
+        tx.lock(key := self._key(run, call.undo) if call.undo else None)
+        others = tx.undos.open_with_key(key)
         undoing = (one for other in others if other.undo_run for one in tx.calls.open_of(other.undo_run))
         return next((one.id for one in undoing if one.state is not CallState.HELD), None)
 

@@ -14,7 +14,7 @@ _REASON = "a later event withdrew it"
 
 def withdraw_run(tx: Transaction, journal: Journal, run_id: str) -> tuple[Run, str]:
     """Returns the run, and what becomes of it."""
-    tx.lock()
+    tx.lock_store()
     tx.trigger_keys.set_withdrawn(run_id, times.now())
     held = [call.id for run in _family(tx, run_id) for call in tx.calls.open_of(run.id)]
     is_cancelled = bool(tx.approvals.pending_for(held)) and cancel_if_withdrawn(tx, journal, run_id)
@@ -26,7 +26,7 @@ def cancel_if_withdrawn(tx: Transaction, journal: Journal, run_id: str) -> bool:
     """The held calls expire first: cancelling would deny them, and a denial keeps the key from starting a run."""
     if not tx.trigger_keys.is_withdrawn(run_id):
         return False
-    tx.lock()  # a later event may want the run again
+    tx.lock_store()  # a later event may want the run again
     root, *descendants = _family(tx, run_id)
     actor = f"trigger:{root.trigger}"
     for run in (root, *descendants):

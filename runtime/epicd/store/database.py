@@ -40,10 +40,10 @@ MAX_COMMIT_BATCH = 100
 
 
 class LockNeededError(Exception):
-    """The store catches this, and does the work again with the lock."""
+    """The store catches this, and does the work again with these locks too. With none, it locks the whole store."""
 
-    def __init__(self, name: str | None) -> None:
-        self.name = name
+    def __init__(self, names: frozenset[str] = frozenset()) -> None:
+        self.names = names
 
 
 class Transaction:
@@ -53,10 +53,10 @@ class Transaction:
         self.rolled_back: dict[str, str] = {}  # why, for each run that went ahead of a commit which then failed
         self.runs = Runs(connection)
         self.calls = CallRows(connection)
-        self.approvals = Approvals(connection)
+        self.approvals = Approvals(connection, self.lock)
         self.reviews = Reviews(connection)
         self.step_records = StepRecords(connection)
-        self.undos = Undos(connection)
+        self.undos = Undos(connection, self.lock)
         self.state_keys = StateKeys(connection)
         self.pins = Pins(connection)
         self.pauses = Pauses(connection)
@@ -70,9 +70,9 @@ class Transaction:
         self.logs = Logs(connection)
         self.fires = Fires(connection)
         self.automations = Automations(connection)
-        self.jobs = Jobs(connection)
-        self.artifacts = Artifacts(connection)
-        self.memories = Memories(connection)
+        self.jobs = Jobs(connection, self.lock)
+        self.artifacts = Artifacts(connection, self.lock)
+        self.memories = Memories(connection, self.lock)
         self.ledger = Ledger(connection)
         self.research_logs = ResearchLogs(connection)
         self.empty_queries = EmptyQueries(connection)
@@ -81,7 +81,7 @@ class Transaction:
         self.codes = Codes(connection)
         self.messages = TaskMessages(connection)
         self.stats = Stats(connection)
-        self.outbox = Outbox(connection)
+        self.outbox = Outbox(connection, self.lock)
         self.retention = RunRetention(connection)
         self.buckets = Buckets(connection)
         self.metadata = Metadata(connection)
@@ -94,10 +94,14 @@ class Transaction:
         self._locks = locks
         self.records.begin(defer=locks is not None)
 
-    def lock(self, name: str | None = None) -> None:
-        """Makes sure that the work holds this lock, or with no name the whole store. The work may begin again."""
-        if self._locks is not None and name not in self._locks:
-            raise LockNeededError(name)
+    def lock(self, *names: str | None) -> None:
+        """Makes sure that the work holds these locks, for which it may begin again. None names no lock."""
+        if self._locks is not None and (missing := frozenset(filter(None, names)) - self._locks):
+            raise LockNeededError(missing)
+
+    def lock_store(self) -> None:
+        if self._locks is not None:
+            raise LockNeededError
 
 
 Work = Callable[[Transaction], Any]

@@ -1,11 +1,14 @@
 """Jobs, and the artifacts of jobs and runs. No statement here changes or removes an artifact."""
 
 from epicd.domain.jobs import Artifact, Job
-from epicd.store.rows import RowMapper, Rows
+from epicd.store.rows import LockedRows, RowMapper
 
 
-class Jobs(Rows[Job]):
+class Jobs(LockedRows[Job]):
     shape = RowMapper("jobs", Job)
+
+    def locks_of(self, value: Job) -> list[str]:
+        return [value.id]
 
     def overdue(self, now: str, limit: int) -> list[Job]:
         return self._select("expires_at <= ? ORDER BY expires_at LIMIT ?", now, limit)
@@ -16,8 +19,11 @@ class Jobs(Rows[Job]):
         return self._select(f"expires_at > '' AND state = 'evaluating' AND reason IS NULL AND {completed}")
 
 
-class Artifacts(Rows[Artifact]):
+class Artifacts(LockedRows[Artifact]):
     shape = RowMapper("artifacts", Artifact)
+
+    def locks_of(self, value: Artifact) -> list[str | None]:
+        return [value.job or value.run]
 
     def of(self, job: str) -> list[Artifact]:
         return self._select("job = ? ORDER BY number", job)

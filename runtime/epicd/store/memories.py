@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from epicd.domain.calls import Trust
 from epicd.domain.memories import Memory, MemoryKind, MemoryScope
-from epicd.store.rows import RowMapper, Rows
+from epicd.store.rows import LockedRows, RowMapper
 from epicd.store.sql import in_clause
 
 _IN_SCOPE = "agent = ? AND workspace = ?"
@@ -25,8 +25,15 @@ class MemorySummary(NamedTuple):
     entry: str | None  # its terms and vector, once a recall has computed them
 
 
-class Memories(Rows[Memory]):
+def lock_of(scope: MemoryScope | Memory) -> str:
+    return f"memories {scope.agent} {scope.workspace}"
+
+
+class Memories(LockedRows[Memory]):
     shape = RowMapper("memories", Memory)
+
+    def locks_of(self, value: Memory) -> list[str]:
+        return [lock_of(value)]
 
     def find_duplicate(self, scope: MemoryScope, kind: MemoryKind, fingerprint: str) -> Memory | None:
         clause = f"{_IN_SCOPE} AND kind = ? AND fingerprint = ?"
@@ -40,6 +47,7 @@ class Memories(Rows[Memory]):
         return list(map(MemorySummary._make, self._sql(statement, [scope.agent, scope.workspace, now])))
 
     def rewrite(self, memory: Memory) -> Memory:
+        self._lock(lock_of(memory))
         row = self.shape.encode(memory)
         settings = ", ".join(f"{column} = ?" for column in row)
         self._sql(f"UPDATE memories SET {settings} WHERE id = ?", [*row.values(), memory.id])

@@ -1,11 +1,14 @@
 """Scheduled, pending and recently sent notifications."""
 
 from epicd.domain.notices import Notice
-from epicd.store.rows import RowMapper, Rows
+from epicd.store.rows import LockedRows, RowMapper
 
 
-class Outbox(Rows[Notice]):
+class Outbox(LockedRows[Notice]):
     shape = RowMapper("outbox", Notice)
+
+    def locks_of(self, value: Notice) -> list[str | None]:
+        return [value.dedupe_key]
 
     def waiting(self) -> dict[str, int]:
         """The number of pending notifications, by channel."""
@@ -21,6 +24,7 @@ class Outbox(Rows[Notice]):
         return self._select(clause, channel, due_by, limit)
 
     def has_duplicate(self, dedupe_key: str, since: str) -> bool:
+        self._lock(dedupe_key)  # or the duplicate could be sent meanwhile, without the caller's news
         return bool(self._value("SELECT 1 FROM outbox WHERE dedupe_key = ? AND created_at > ?", dedupe_key, since))
 
     def prune(self, before: str, limit: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from epicd.domain.playbooks import StepRecord, StepRecordKind
 from epicd.domain.undos import Undo, UndoState
 from epicd.store.delegation import DESCENDANTS
-from epicd.store.rows import RowMapper, Rows
+from epicd.store.rows import LockedRows, RowMapper
 from epicd.store.sql import Table, in_clause
 
 _OPEN = [state for state in UndoState if state.is_open]
@@ -36,8 +36,11 @@ class StepRecords(Table):
         self.add(run, 0, records)
 
 
-class Undos(Rows[Undo]):
+class Undos(LockedRows[Undo]):
     shape = RowMapper("undos", Undo)
+
+    def locks_of(self, value: Undo) -> list[str | None]:
+        return [value.run, value.dedupe_key]
 
     def page(self, *, past: int | None, limit: int, newest_first: bool = False, **equal: str | None) -> list[Undo]:
         """With no `state`, the open ones. Each state is read from the index, so that no query sorts them all."""

@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from enum import EnumType
 from types import NoneType, UnionType
@@ -116,3 +117,30 @@ class Rows(Table, Generic[T]):
 
     def _first(self, clause: str, *values: object) -> T | None:
         return next(iter(self._select(clause, *values)), None)
+
+
+class LockedRows(Rows[T], ABC):
+    """A table whose rows the work of several runs may change. A write first takes the row's locks.
+
+    Work that lacks one begins again, so it has done all its reads under the locks of what it writes.
+    """
+
+    def __init__(self, connection: Connection, lock: Callable[..., None]) -> None:
+        super().__init__(connection)
+        self._lock = lock
+
+    @abstractmethod
+    def locks_of(self, value: T) -> Iterable[str | None]: ...
+
+    def add(self, value: T) -> T:
+        self._lock(*self.locks_of(value))
+        return super().add(value)
+
+    def update(self, value: T, **changes: Any) -> T:
+        self._lock(*self.locks_of(value))
+        return super().update(value, **changes)
+
+    def remove(self, id_: str) -> None:
+        if value := self.get(id_):
+            self._lock(*self.locks_of(value))
+            super().remove(id_)

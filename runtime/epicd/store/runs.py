@@ -8,7 +8,7 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import Run, RunFilter, RunState
 from epicd.store.cluster import RunClaims
 from epicd.store.delegation import DESCENDANTS, Ancestry, RemoteTasks, descendants_of_any, flagged_under
-from epicd.store.rows import RowMapper, Rows, column_tests
+from epicd.store.rows import LockedRows, RowMapper, Rows, column_tests
 from epicd.store.sql import Connection, in_clause
 
 
@@ -87,7 +87,8 @@ class Runs(Rows[Run]):
         return self._select("wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit)
 
     def save_definition(self, hash_: str, body: str) -> None:
-        self._sql("INSERT INTO definitions (hash, body) VALUES (?, ?) ON CONFLICT DO NOTHING", [hash_, body])
+        if not self._value("SELECT 1 FROM definitions WHERE hash = ?", hash_):  # most runs of an agent share one
+            self._sql("INSERT INTO definitions (hash, body) VALUES (?, ?) ON CONFLICT DO NOTHING", [hash_, body])
 
     def definition(self, hash_: str) -> str:
         return str(self._sql("SELECT body FROM definitions WHERE hash = ?", [hash_]).fetchone()[0])
@@ -138,8 +139,11 @@ class CallRows(Rows[Call]):
         return self._select(f"state = 'unknown' AND tool = ? AND {from_it}", tool, trigger)
 
 
-class Approvals(Rows[Approval]):
+class Approvals(LockedRows[Approval]):
     shape = RowMapper("approvals", Approval)
+
+    def locks_of(self, value: Approval) -> list[str]:
+        return [value.run]
 
     def of(self, call: str) -> Approval | None:
         return self._first("call = ?", call)
@@ -171,6 +175,9 @@ class Approvals(Rows[Approval]):
 
     def overdue(self, now: str, limit: int) -> list[Approval]:
         return self._select("state = 'pending' AND expires_at <= ? ORDER BY expires_at LIMIT ?", now, limit)
+
+    def overdue_in(self, run: str, now: str) -> list[Approval]:
+        return self._select("run = ? AND state = 'pending' AND expires_at <= ? ORDER BY number", run, now)
 
 
 class Reviews(Rows[Review]):

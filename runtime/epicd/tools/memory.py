@@ -57,7 +57,7 @@ async def _save(memories: MemoryBackend, ctx: ToolContext, args: _Save) -> Json:
     text, trust = ctx.call.arguments["text"], ctx.call.sources["text"].trust or Trust.UNSTRUCTURED
     source = {"user": ctx.run.caller.user, "run": ctx.run.id, "call": ctx.call.id}
     draft = MemoryDraft(text, trust, source, args.importance)
-    memory = await ctx.host.store.transact(lambda tx: memories.save(tx, _scope(ctx), draft, ctx.run))
+    memory = await ctx.host.store.transact(lambda tx: memories.save(tx, _scope(ctx), draft, ctx.run), run=ctx.run.id)
     return {"id": memory.id, "merged": memory.saves > 1, "trust": memory.trust}
 
 
@@ -72,13 +72,13 @@ async def _recall(memories: MemoryBackend, ctx: ToolContext, args: _Recall) -> O
 
 async def _preview(memories: MemoryBackend, ctx: ToolContext, args: _Delete) -> Preview:
     """Show the memory's text, since an id tells an approver nothing."""
-    memory = await ctx.host.store.transact(lambda tx: memories.find(tx, _scope(ctx), args.id))
+    memory = await ctx.host.store.read(lambda tx: memories.find(tx, _scope(ctx), args.id))
     return Preview("".join(f"-{line}\n" for line in memory.text.splitlines()), memory.id)
 
 
 async def _delete(memories: MemoryBackend, ctx: ToolContext, args: _Delete) -> Json:
-    actor = ctx.run.caller.user
-    memory = await ctx.host.store.transact(lambda tx: memories.delete(tx, _scope(ctx), args.id, actor, ctx.run))
+    run, actor = ctx.run, ctx.run.caller.user
+    memory = await ctx.host.store.transact(lambda tx: memories.delete(tx, _scope(ctx), args.id, actor, run), run=run.id)
     return {"id": memory.id, "deleted": True, "trust": memory.trust}
 
 

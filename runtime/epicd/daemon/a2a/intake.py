@@ -66,11 +66,12 @@ class MessageIntake:
             await self._deps.refusals.record(req.caller, f"POST {req.http.url.path}", str(error))
             raise errors.InvalidParamsError(str(error)) from None
         hash_ = await asyncio.to_thread(self._hash)
-        found = await self._deps.store.transact(partial(self._locate, hash_))
+        found = await self._deps.store.read(partial(self._locate, hash_))
+        sender = f"messages {req.caller.uid} {self._agent.name}"
         while isinstance(found, _Destination):
             with self._deps.queue_slot(self._agent.name):
                 start = await asyncio.to_thread(self._deps.admission.prepare, req.caller, self._request(found))
-                found = await self._deps.store.transact(partial(self._store, hash_, found, start))
+                found = await self._deps.store.transact(partial(self._store, hash_, found, start), lock=sender)
         return found
 
     def _hash(self) -> str:

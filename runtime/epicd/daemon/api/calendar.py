@@ -87,7 +87,7 @@ class CalendarApi:
         return {"deleted": uid}
 
     async def _calendar(self, req: ApiRequest, tool: str) -> StoredCalendar:
-        usable, visible = await self.store.transact(
+        usable, visible = await self.store.read(
             lambda tx: (_usable_calendars(req, tx, tool), _usable_calendars(req, tx, "list_events"))
         )
         if (name := req.stored_name(req.id)) in usable:

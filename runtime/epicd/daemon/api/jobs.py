@@ -74,7 +74,7 @@ class JobsApi:
     @operation("Submit a job's contract")
     async def submit(self, req: ApiRequest, body: Contract) -> JobView:
         job = await self.jobs.submit(req.caller, body)
-        return await self.store.transact(lambda tx: _view(req, tx, job))
+        return await self.store.read(lambda tx: _view(req, tx, job))
 
     @operation("List jobs, newest first", list[JobView])
     async def index(self, req: ApiRequest, query: _Listing) -> Response:

@@ -70,7 +70,7 @@ class MemoryApi:
 
     @operation("List memories, newest first", list[MemoryView])
     async def index(self, req: ApiRequest, query: _Listing) -> Response:
-        if query.agent and not await self.store.transact(lambda tx: _has_orphaned_memories(req, tx, query.agent)):
+        if query.agent and not await self.store.read(lambda tx: _has_orphaned_memories(req, tx, query.agent)):
             req.agent(query.agent)
 
         def view(_tx: Transaction, memory: Memory) -> MemoryView | None:

@@ -25,7 +25,9 @@ class Claims:
     of Temporal's, so the claim of a node that was presumed dead is lower.
     """
 
-    def __init__(self, store: Store, node: str, limits: QueueLimits, expire: Callable[[Transaction], bool]) -> None:
+    def __init__(
+        self, store: Store, node: str, limits: QueueLimits, expire: Callable[[Transaction, Run], None]
+    ) -> None:
         self._store = store
         self._node = node
         self._limits = limits
@@ -45,7 +47,7 @@ class Claims:
     def _take(self, run_id: str, claim: int, tx: Transaction) -> bool:
         run, claims, is_first = tx.runs.get(run_id), tx.runs.claims, is_first_claim(claim)
         if run and run.state is RunState.WAITING and _seconds_left(tx, run) == 0:
-            self._expire(tx)
+            self._expire(tx, run)
             run = tx.runs.get(run_id)
         if run is None or not run.state.active:
             return False

@@ -66,9 +66,10 @@ class TemporalDispatcher(Dispatcher):
         if self._leader_task:
             self._leader_task.cancel()
         await end_after(seconds, self._activities.active.values())
-        with suppress(TimeoutError, StoreError):
+        with suppress(TimeoutError):
             async with asyncio.timeout(_FLUSH_SECONDS):
-                await self._new_runs.hand_over()
+                with suppress(StoreError):  # the other nodes will find that this one is lost
+                    await self._new_runs.hand_over()
                 await asyncio.gather(stopping, self._temporal.flush_signals())
 
     def _runs_of(self, agent: str) -> int:

@@ -66,7 +66,7 @@ class ClusterNode:
         return PlacedServers(own, self.name, self._current, self.membership)
 
     def dispatcher(self, limits: QueueLimits, runner: Runner, decisions: DecisionService) -> TemporalDispatcher:
-        claims = Claims(self.store, self.name, limits, decisions.expire)
+        claims = Claims(self.store, self.name, limits, decisions.expire_run)
         activities = RunActivities(self.store, self._cluster, claims, runner.advance)
         new_runs = NewRuns(self.store, self.temporal, claims, activities)
         return TemporalDispatcher(self.store, limits, self.temporal, activities, new_runs, self._lead)

@@ -21,7 +21,7 @@ class Presence(NamedTuple):
 
 
 def listen(session: PostgresSession, process: int) -> None:
-    session.begin(f"LISTEN {_CHANNEL}; SELECT pg_advisory_lock_shared({_PRESENCE}, {process})")
+    session.begin((f"LISTEN {_CHANNEL}; SELECT pg_advisory_lock_shared({_PRESENCE}, {process})", ()))
 
 
 def set_label(session: PostgresSession, label: str) -> None:

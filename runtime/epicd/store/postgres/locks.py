@@ -14,9 +14,15 @@ LIMIT_WAIT = "SET LOCAL lock_timeout = ?"  # in milliseconds
 
 # A lock on a run or a name covers these tables. Any other is written only under the whole store's lock, so a writer
 # that shares that lock can read it without a lock of its own.
-_OF_A_RUN = "definitions runs ancestors calls reviews step_records attachments disclosures usage"
-_OF_A_NAME = "threads turns fires seen_files log_positions log_counters state_keys buckets cursors audit_terms"
-_COVERED = frozenset(f"{_OF_A_RUN} {_OF_A_NAME} audit_blocks".split())
+_OF_A_RUN = """
+    definitions runs ancestors calls approvals reviews undos remote_tasks step_records attachments artifacts contents
+    inquiries disclosures usage
+"""
+_OF_A_NAME = """
+    threads turns fires seen_files log_positions log_counters state_keys buckets cursors audit_terms audit_blocks
+    outbox memories jobs messages calendar_events claims contradictions empty_queries
+"""
+_COVERED = frozenset((_OF_A_RUN + _OF_A_NAME).split())
 _WRITE = re.compile(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)")
 
 

@@ -55,6 +55,7 @@ class PostgresSession:
         self._database = database
         self._connection: _TimedConnection | None = None
         self._unsent: list[Statement] = []  # these go with the next statement, in one round trip
+        self._has_begun = True  # False while a transaction's BEGIN is among them
         self._collecting = False
         self.tx = Transaction(self)
 
@@ -68,45 +69,48 @@ class PostgresSession:
         """False after a failover has left this server behind. The server reports the setting when it changes."""
         return self.connection.greeted_read_only or self.connection.info.parameter_status(_READ_ONLY) != "on"
 
-    def begin(self, statement: str, values: Sequence[Any] = ()) -> None:
-        """Reconnects if the server has closed the connection, which is safe before a transaction begins."""
-        self._unsent = []
+    def begin(self, *statements: Statement) -> Cursor:
+        """Reconnects if the server has closed the connection, which is safe since these statements change nothing."""
         if self._connection and not self._connection.closed:
             try:
-                self._send([(statement, values)])
+                cursor = self._send(statements)
                 if self.is_writable:
-                    return
+                    return cursor
             except psycopg.Error:
-                pass
+                if not self._connection.closed:
+                    raise
             self.close()
         self._connection = _connect(self._database)
-        self._send([(statement, values)])
+        return self._send(statements)
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
-        with self._transaction(_READING, None):
+        with self._transaction((_READING, ()), None):
             yield self.tx
 
     @contextmanager
     def writing(self, names: frozenset[str] | None = None) -> Iterator[Transaction]:
-        """Holds the locks with these names, or else the whole store."""
-        with self._transaction(locks.sharing(len(names)) if names else locks.WHOLE_STORE, names):
+        """Holds the locks with these names from the first statement on, or else the whole store from the start."""
+        with self._transaction((locks.sharing(len(names)), [*names]) if names else (locks.WHOLE_STORE, ()), names):
+            if not names:
+                self.flush()
             yield self.tx
 
     @contextmanager
-    def _transaction(self, begin: str, names: frozenset[str] | None) -> Iterator[None]:
+    def _transaction(self, begin: Statement, names: frozenset[str] | None) -> Iterator[None]:
         self.tx.begin(names)
+        self._unsent, self._has_begun = [begin], False
         try:
-            self.begin(begin, list(names or ()))
             yield
-            self._send([*self._unsent, ("COMMIT", ())])
+            self.send_with_next("COMMIT")
+            self.flush()
         except BaseException as error:
             self._rollback(error)
             if isinstance(error, psycopg.Error):
                 raise translate_error(error) from error
             raise
         finally:
-            self._collecting = False
+            self._unsent, self._has_begun, self._collecting = [], True, False
             self.tx.begin(None)
 
     def send_with_next(self, statement: str, values: Sequence[Any] = ()) -> None:
@@ -120,18 +124,28 @@ class PostgresSession:
         if statement.startswith(("SAVEPOINT", "RELEASE")) or (self._collecting and statement.startswith("INSERT")):
             self.send_with_next(statement, values)
             return self.connection.cursor()
-        if locks.needs_whole_store(statement):
-            self.tx.lock()
-        if self._unsent:
-            return self._send([*self._unsent, (statement, values)])
+        if self._unsent and statement.startswith("SELECT"):
+            self.send_with_next(statement, values)
+            return self.flush()
+        self._prepare_write(statement)
         return self.connection.execute(_numbered(statement), values or None)
 
     def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> None:
-        if locks.needs_whole_store(statement):
-            self.tx.lock()
-        if self._unsent:
-            self._send(self._unsent)
+        self._prepare_write(statement)
         self.connection.cursor().executemany(_numbered(statement), rows)
+
+    def _prepare_write(self, statement: str) -> None:
+        """A write goes alone and with bound values, since the server logs the text of a message that fails."""
+        if locks.needs_whole_store(statement):
+            self.tx.lock_store()
+        if self._unsent:
+            self.flush()
+
+    def flush(self) -> Cursor:
+        """Sends the statements that have been collected, and gives the last result."""
+        statements, has_begun = self._unsent, self._has_begun
+        self._unsent, self._has_begun = [], True
+        return self._send(statements) if has_begun else self.begin(*statements)
 
     def close(self) -> None:
         if self._connection:
@@ -141,7 +155,6 @@ class PostgresSession:
         """Sends one message, and gives the last result. The server's time-out for a silent node would not cover a
         pipeline, so a node that froze in the middle of one would keep its locks.
         """
-        self._unsent = []
         text = "; ".join(statement for statement, _ in statements).replace("%", "%%").replace("?", "%s")
         cursor = psycopg.ClientCursor(self.connection)
         cursor.execute(text, [value for _, values in statements for value in values])

@@ -24,6 +24,7 @@ from epicd.store.postgres.session import PostgresSession, PostgresSettings, tran
 from epicd.store.postgres.write_queue import WriteQueue, WriteRequest
 
 _WRITERS = _READERS = 4
+_MAX_LOCKS, _RESTARTS = 50, 5  # work that needs more of either locks the whole store
 
 
 class PostgresStore(Store):
@@ -147,6 +148,8 @@ class PostgresStore(Store):
         added: list[Record] = []
         try:
             with session.writing(frozenset(name for one in requests for name in one.locks or ()) or None) as tx:
+                if len(requests) > 1:
+                    session.flush()  # a failure to begin is that of the whole batch
                 outcomes: list[WorkResult] = [
                     self._do_in_savepoint(one.work, tx) if len(requests) > 1 else (one.work(tx), None)
                     for one in requests
@@ -199,8 +202,8 @@ class PostgresStore(Store):
 
 def _with_more_locks(request: WriteRequest, failure: Exception | None) -> WriteRequest | None:
     """The request to try next, if this one lacked a lock or met a deadlock on rows."""
-    if isinstance(failure, LockNeededError) and failure.name:
-        return replace(request, names=request.names | {failure.name})
+    if isinstance(failure, LockNeededError) and 0 < len(failure.names) <= _MAX_LOCKS and request.restarts < _RESTARTS:
+        return replace(request, names=request.names | failure.names, restarts=request.restarts + 1)
     is_deadlock = failure is not None and isinstance(failure.__cause__, psycopg.errors.DeadlockDetected)
     if request.locks and (is_deadlock or isinstance(failure, LockNeededError)):
         return replace(request, run=None, names=frozenset())

@@ -15,6 +15,7 @@ class WriteRequest:
     names: frozenset[str]  # its other locks. With no run and no name, it locks the whole store.
     on_done: Callable[..., object]  # takes the result and the error
     cancelled: Callable[[], bool] = lambda: False
+    restarts: int = 0
 
     @property
     def locks(self) -> frozenset[str] | None:

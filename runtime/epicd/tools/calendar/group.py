@@ -93,7 +93,7 @@ async def _create(record: Record, ctx: ToolContext, args: _CreateEvent) -> Json:
         _calendar(ctx).add(tx, [event])
         record(tx, "calendar.created", ctx.run, ctx.call, calendar=_calendar(ctx).name, uid=uid)
 
-    await ctx.host.store.transact(add)
+    await ctx.host.store.transact(add, lock=_calendar(ctx).lock)
     return event_json(part, zone)
 
 

@@ -24,6 +24,10 @@ class StoredCalendar:
     store: Store
     name: str
 
+    @property
+    def lock(self) -> str:
+        return f"calendar {self.name}"
+
     async def list_events(
         self, start: date | None, end: date | None, zone: str | None, limit: int, seconds: float
     ) -> Json:
@@ -54,7 +58,7 @@ class StoredCalendar:
             record(tx, counts)
             return counts
 
-        return await self.store.transact(merge)
+        return await self.store.transact(merge, lock=self.lock)
 
     def add(self, tx: Transaction, events: Sequence[CalendarEvent]) -> None:
         tx.calendar.add(self.name, events)
