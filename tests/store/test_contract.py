@@ -17,7 +17,7 @@ from tests.store.values import add_run, event
 
 from epicd.audit.log import append
 from epicd.domain.errors import ConflictError, InvalidError, StoreError
-from epicd.domain.runs import RunState
+from epicd.domain.runs import RunFilter, RunState
 from epicd.runs.context import check_uninterrupted
 from epicd.store.postgres.session import PostgresSettings
 from epicd.store.postgres.store import PostgresStore
@@ -365,6 +365,20 @@ async def test_a_connection_that_is_lost_at_the_commit_is_reported_truly(stores,
         with pytest.raises(StoreError, match="the change may have been made"):
             await store.transact(partial(note, "in doubt"))
         await until(lambda: heard[-1] == "in doubt")
+
+
+@only_postgres
+@on_a_loop
+async def test_any_number_of_different_statements_can_be_sent_also_after_a_rollback(stores):
+    def look_up(tx):
+        add_run(tx, "r")
+        return {len(tx.runs.passing(["r", *map(str, range(count))], RunFilter())) for count in range(600)}
+
+    store = stores.open()
+    for _ in range(8):
+        with pytest.raises(ConflictError):
+            await store.transact(lambda tx: (add_run(tx, "r"), refuse(tx)))
+    assert await store.transact(look_up) == {1}
 
 
 @only_postgres

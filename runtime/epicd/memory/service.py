@@ -46,6 +46,7 @@ class MemoryService:
 
     def save(self, tx: Transaction, scope: MemoryScope, draft: MemoryDraft, run: Run | None = None) -> Memory:
         """Merges a duplicate into the existing memory. Raises only before it has changed anything."""
+        tx.lock(lock_of(scope))
         text, now, settings = self._without_secrets(draft.text.strip()), times.now(), self._settings(scope)
         if not any(map(str.isalnum, SECRET_MARK.sub("", text))):
             raise InvalidError("the text has no words, or only a secret, which is never stored; say what to remember")
@@ -111,6 +112,7 @@ class MemoryService:
         return memory
 
     def delete(self, tx: Transaction, scope: MemoryScope, id_: str, actor: str, run: Run | None = None) -> Memory:
+        tx.lock(lock_of(scope))
         memory = self.find(tx, scope, id_)
         self._remove(tx, scope, [id_], "deleted", actor, run)
         return memory

@@ -106,10 +106,10 @@ class NotificationSender:
 
     def _next(self, name: str, tx: Transaction) -> Notice | None:
         while notice := tx.outbox.next_for(name):
-            approval = tx.approvals.get(notice.subject)
             if self._channel(name) is None:
                 self._close(notice, "dropped", "its channel has been removed", tx)
             elif notice.event in _ASKING and not pending_approvals(tx, notice, 1):
+                approval = tx.approvals.get(notice.subject)
                 self._close(notice, "dropped", f"the approval is already {approval.state if approval else 'gone'}", tx)
             elif notice.created_at < times.after(-MAX_AGE):
                 self._close(notice, "dropped", f"it was not delivered in {MAX_AGE.days} days: {notice.error}", tx)

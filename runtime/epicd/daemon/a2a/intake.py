@@ -125,6 +125,7 @@ class MessageIntake:
         self, hash_: str, destination: _Destination, start: AdmittedRun, tx: Transaction
     ) -> _Destination | tasks.TaskSnapshot:
         if (now := self._locate(hash_, tx)) != destination:  # another message arrived while the files were read
+            tx.lock(None if isinstance(now, _Destination) else now.run.id)  # or the run could end between the reads
             return now
         run = start(tx)
         assert run.thread

@@ -57,7 +57,7 @@ class Follower:
         assembler, messages = listen_notify.MessageAssembler(self.process), deque[str]()
         shown, loop_ran, bucket = None, threading.Event(), Bucket()
         listen_notify.listen(session, self.process)
-        while session.is_writable and not closed.is_set():
+        while session.connection.is_writable and not closed.is_set():
             if shown != (label := self.label()):
                 listen_notify.set_label(session, shown := label)
             self._fetch(session.tx)
