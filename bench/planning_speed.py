@@ -25,7 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--evals", type=Path, required=True)
     parser.add_argument("--model", default="1.7B")
-    parser.add_argument("--cases", type=int, default=10)
+    parser.add_argument("--cases", type=int, default=4, help="stock tool calling takes minutes for each")
     options = parser.parse_args()
     sets = load(options.evals, "report", options.cases)
     cases = [case for pair in zip(sets["vendor"], reversed(sets["copy"]), strict=False) for case in pair]

@@ -101,8 +101,11 @@ def test_claims_and_places(tx):
     claims.enqueue("first", 2 << 40)
     claims.enqueue("second", 3 << 40)
     claims.reserve_slot("let")
-    same([claims.has_slot(one) for one in ("held", "first", "let", "new")], [True, False, True, False])
-    same([claims.awaits_slot(one) for one in ("held", "first", "let", "new")], [False, True, True, False])
+    states = [claims.state_of(one, "a") for one in ("held", "first", "let", "new")]
+    same([one.has_slot for one in states], [True, False, True, False])
+    same([one.awaits_slot for one in states], [False, True, True, False])
+    same((states[0].slots_taken, states[0].agent_has_queue, claims.state_of("none", "a")), (2, True, None))
+    assert not claims.state_of("held", "b").agent_has_queue
     same((claims.slots_taken("a"), claims.queued("a")), (2, [("second", "t"), ("first", "t")]))
     same((claims.is_behind("first", "t"), claims.is_behind("second", "t")), (True, False))
     same(sorted(claims.unattended()), [("let", 0), ("new", 0)])
@@ -119,7 +122,7 @@ def test_a_first_claim_that_is_given_up_leaves_the_run_unattended(tx):
     claims.await_workflow("lost", 1, keep_slot=True)
     claims.await_workflow("waits", 2, keep_slot=False)
     claims.await_workflow("held", 1, keep_slot=False)
-    same([one.id for one in tx.runs.all() if claims.is_first_held(one)], ["held"])
+    same([one.id for one in tx.runs.all() if claims.state_of(one.id, "a").is_first_held], ["held"])
     same((sorted(claims.unattended()), claims.slots_taken("a")), ([("lost", 1), ("waits", 2)], 3))
     claims.take("waits", 2, "n")
     assert claims.slots_taken("a") == 4

@@ -151,6 +151,7 @@ def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True)
             view.update({"child": child, "approval": next(iter(theirs), None)})
     unhandled = [call for call in calls if call.id not in handled]
     reason = run_reason(run, unhandled, [view["tool"] for view in views if view.get("approval")])
+    undos = tx.undos.of_family(run.id) if calls else []
     context = [] if run.direct else [one for one in tx.attachments.of(run.id) if one.is_context]
     return build_view(
         RunView,
@@ -166,7 +167,7 @@ def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True)
         approvals=tx.approvals.pending_under(run.id) if pending or children else [],
         reason=reason and shorten(viewer.redact(viewer.without_secrets(reason)), 300),
         calls=views,
-        undos=[undo_view(viewer, undo) for undo in tx.undos.of_family(run.id)],
+        undos=[undo_view(viewer, undo) for undo in undos],
         briefs=[build_view(BriefView, one, kind=one.title, name=viewer.redact(one.name)) for one in context],
         scopes=run.envelope.scopes,
         expires_at=run.envelope.expires_at,

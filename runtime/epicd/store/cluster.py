@@ -1,9 +1,9 @@
 """State that only a cluster needs: claims on runs, shared token buckets, and metadata."""
 
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 
 from epicd.domain.rates import Bucket
-from epicd.domain.runs import Run
+from epicd.domain.runs import RunState
 from epicd.store.sql import Table
 
 # `runs.node` holds a node's name, or says that the run awaits one of its agent's concurrency slots or has one reserved.
@@ -11,6 +11,9 @@ _AWAITING_SLOT, _SLOT_RESERVED = "", "?"
 _ACTIVE = "state IN ('queued', 'running')"
 MAX_FIRST_CLAIM = (1 << 31) - 1
 _FIRST_HELD = f"claim BETWEEN 1 AND {MAX_FIRST_CLAIM} AND node > '' AND node <> ? AND ended_at IS NULL"
+# A run that has begun to wait keeps its slot until it is released, since it may be woken before that.
+_SLOTS_TAKEN = "SELECT COUNT(*) FROM runs WHERE agent = ? AND node > '' AND ended_at IS NULL"
+_QUEUED = f"SELECT id, trigger FROM runs WHERE agent = ? AND node = '' AND {_ACTIVE}"
 
 
 def is_first_claim(claim: int) -> bool:
@@ -18,12 +21,40 @@ def is_first_claim(claim: int) -> bool:
     return 0 < claim <= MAX_FIRST_CLAIM
 
 
+@dataclass(frozen=True)
+class ClaimState:
+    """What decides whether a node takes or releases a run. It is read at once, since the agent is locked meanwhile."""
+
+    state: RunState
+    trigger: str | None
+    claim: int
+    node: str | None
+    slots_taken: int  # by the runs of its agent
+    agent_has_queue: bool
+
+    @property
+    def has_slot(self) -> bool:
+        return bool(self.node)
+
+    @property
+    def awaits_slot(self) -> bool:
+        """Also true for a run whose slot is reserved but not yet taken."""
+        return self.node in (_AWAITING_SLOT, _SLOT_RESERVED)
+
+    @property
+    def is_first_held(self) -> bool:
+        return is_first_claim(self.claim) and self.has_slot and not (self.awaits_slot or self.state.ended)
+
+
 class RunClaims(Table):
     """Claims never expire: Temporal gives a lost node's run to another node, which takes over the claim and slot."""
 
-    def is_first_held(self, run: Run) -> bool:
-        statement = f"SELECT 1 FROM runs WHERE id = ? AND {_FIRST_HELD}"
-        return is_first_claim(run.claim) and self._value(statement, run.id, _SLOT_RESERVED) is not None
+    def state_of(self, run: str, agent: str) -> ClaimState | None:
+        statement = f"SELECT state, trigger, claim, node, ({_SLOTS_TAKEN}), EXISTS ({_QUEUED}) FROM runs WHERE id = ?"
+        if (row := self._sql(statement, [agent, agent, run]).fetchone()) is None:
+            return None
+        state, trigger, claim, node, taken, has_queue = row
+        return ClaimState(RunState(state), trigger, claim, node, taken, bool(has_queue))
 
     def first_holders(self) -> set[int]:
         statement = f"SELECT DISTINCT claim FROM runs WHERE {_FIRST_HELD}"
@@ -51,22 +82,12 @@ class RunClaims(Table):
     def release(self, run: str) -> None:
         self._sql("UPDATE runs SET node = NULL WHERE id = ? AND node IS NOT NULL", [run])
 
-    def has_slot(self, run: str) -> bool:
-        return bool(self._node_of(run))
-
-    def awaits_slot(self, run: str) -> bool:
-        """Also true for a run whose slot is reserved but not yet taken."""
-        return self._node_of(run) in (_AWAITING_SLOT, _SLOT_RESERVED)
-
     def slots_taken(self, agent: str) -> int:
-        """A run that has begun to wait keeps its slot until it is released, since it may be woken before that."""
-        statement = "SELECT COUNT(*) FROM runs WHERE agent = ? AND node > '' AND ended_at IS NULL"
-        return int(self._sql(statement, [agent]).fetchone()[0])
+        return int(self._sql(_SLOTS_TAKEN, [agent]).fetchone()[0])
 
     def queued(self, agent: str) -> list[tuple[str, str | None]]:
         """The id and trigger of each run that awaits a slot, oldest first."""
-        statement = f"SELECT id, trigger FROM runs WHERE agent = ? AND node = '' AND {_ACTIVE} ORDER BY number"
-        return self._sql(statement, [agent]).fetchall()
+        return self._sql(f"{_QUEUED} ORDER BY number", [agent]).fetchall()
 
     def is_behind(self, run: str, trigger: str) -> bool:
         """Whether another run of the trigger has a slot, or is older and has not started."""
@@ -86,9 +107,6 @@ class RunClaims(Table):
     def by_node(self) -> dict[str, int]:
         statement = f"SELECT node, COUNT(*) FROM runs WHERE node > '' AND {_ACTIVE} GROUP BY node"
         return dict(self._sql(statement).fetchall())
-
-    def _node_of(self, run: str) -> str | None:
-        return self._value("SELECT node FROM runs WHERE id = ?", run)
 
 
 class Buckets(Table):

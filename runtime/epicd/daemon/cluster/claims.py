@@ -34,60 +34,62 @@ class Claims:
         self._expire = expire
 
     async def take(self, run_id: str, agent: str, claim: int) -> bool:
-        return await self._store.transact(partial(self._take, run_id, claim), run=run_id, lock=f"agent {agent}")
+        return await self._store.transact(partial(self._take, run_id, agent, claim), run=run_id, lock=f"agent {agent}")
 
     async def release(self, run_id: str, agent: str, claim: int, target_node: str | None) -> Released:
-        work = partial(self._release, run_id, claim, target_node)
+        work = partial(self._release, run_id, agent, claim, target_node)
         return await self._store.transact(work, run=run_id, lock=f"agent {agent}")
 
     async def give_up(self, run_id: str, claim: int) -> None:
         """Leaves a run that is held by a first claim to its workflow."""
         await self._store.transact(lambda tx: tx.runs.claims.await_workflow(run_id, claim, keep_slot=True), run=run_id)
 
-    def _take(self, run_id: str, claim: int, tx: Transaction) -> bool:
-        run, claims, is_first = tx.runs.get(run_id), tx.runs.claims, is_first_claim(claim)
-        if run and run.state is RunState.WAITING and _seconds_left(tx, run) == 0:
-            self._expire(tx, run)
-            run = tx.runs.get(run_id)
+    def _take(self, run_id: str, agent: str, claim: int, tx: Transaction) -> bool:
+        claims, is_first = tx.runs.claims, is_first_claim(claim)
+        run = claims.state_of(run_id, agent)
+        if run and _seconds_left(tx, run_id, run.state) == 0 and (due := tx.runs.get(run_id)):
+            self._expire(tx, due)
+            run = claims.state_of(run_id, agent)
         if run is None or not run.state.active:
             return False
-        if run.claim not in (0, claim) if is_first else run.claim >= claim or claims.is_first_held(run):
+        if run.claim not in (0, claim) if is_first else run.claim >= claim or run.is_first_held:
             return False
-        if claims.has_slot(run.id) or (self._has_free_slot(tx, run) and not self._is_behind(tx, run.id, run.trigger)):
-            claims.take(run.id, claim, self._node)
+        is_free = run.slots_taken < self._limits.of(agent).concurrency
+        if run.has_slot or (is_free and not self._is_behind(tx, run_id, run.trigger)):
+            claims.take(run_id, claim, self._node)
             return True
-        claims.enqueue(run.id, run.claim if is_first else claim)
+        claims.enqueue(run_id, run.claim if is_first else claim)
         return False
 
-    def _release(self, run_id: str, claim: int, target_node: str | None, tx: Transaction) -> Released:
+    def _release(self, run_id: str, agent: str, claim: int, target_node: str | None, tx: Transaction) -> Released:
         claims = tx.runs.claims
-        if (run := tx.runs.get(run_id)) is None:
+        if (run := claims.state_of(run_id, agent)) is None:
             return Released(AdvanceResult())
         if is_first_claim(claim):
             if run.claim != claim:  # another node has it, or it awaits a slot
                 return Released(AdvanceResult())
             if not run.state.ended:
-                claims.await_workflow(run.id, claim, keep_slot=bool(target_node))
-                return Released(AdvanceResult(wait=0), self._admit_waiting(tx, run))
+                claims.await_workflow(run_id, claim, keep_slot=bool(target_node))
+                return Released(AdvanceResult(wait=0), self._admit_waiting(tx, agent))
         elif run.claim > claim:
             return Released(None)
-        elif not run.state.ended and claims.is_first_held(run):
+        elif run.is_first_held:
             return Released(AdvanceResult(wait=_SLOT_WAIT_SECONDS))
         elif target_node:
-            claims.reserve_slot(run.id)
+            claims.reserve_slot(run_id)
             return Released(AdvanceResult(node=target_node))
-        elif run.state.active and claims.awaits_slot(run.id):
-            return Released(AdvanceResult(wait=_SLOT_WAIT_SECONDS), self._admit_waiting(tx, run))
-        claims.release(run.id)
-        wait = None if run.state.ended else _seconds_left(tx, run)
-        return Released(AdvanceResult(wait=wait), self._admit_waiting(tx, run))
+        elif run.state.active and run.awaits_slot:
+            return Released(AdvanceResult(wait=_SLOT_WAIT_SECONDS), self._admit_waiting(tx, agent))
+        claims.release(run_id)
+        wait = None if run.state.ended else _seconds_left(tx, run_id, run.state)
+        return Released(AdvanceResult(wait=wait), self._admit_waiting(tx, agent) if run.agent_has_queue else ())
 
-    def _admit_waiting(self, tx: Transaction, run: Run) -> tuple[Run, ...]:
+    def _admit_waiting(self, tx: Transaction, agent: str) -> tuple[Run, ...]:
         """Reserves the agent's free slots for the runs that have waited longest."""
         admitted: list[str] = []
         blocked: set[str | None] = set()
-        for run_id, trigger in tx.runs.claims.queued(run.agent):
-            if not self._has_free_slot(tx, run):
+        for run_id, trigger in tx.runs.claims.queued(agent):
+            if tx.runs.claims.slots_taken(agent) >= self._limits.of(agent).concurrency:
                 break
             if trigger in blocked or self._is_behind(tx, run_id, trigger):
                 blocked.add(trigger)
@@ -96,14 +98,11 @@ class Claims:
                 admitted.append(run_id)
         return tuple(filter(None, map(tx.runs.get, admitted)))
 
-    def _has_free_slot(self, tx: Transaction, run: Run) -> bool:
-        return tx.runs.claims.slots_taken(run.agent) < self._limits.of(run.agent).concurrency
-
     def _is_behind(self, tx: Transaction, run_id: str, trigger: str | None) -> bool:
         return bool(trigger and self._limits.one_at_a_time(trigger) and tx.runs.claims.is_behind(run_id, trigger))
 
 
-def _seconds_left(tx: Transaction, run: Run) -> float:
-    if run.state is not RunState.WAITING or (deadline := tx.runs.next_deadline(run.id)) is None:
+def _seconds_left(tx: Transaction, run_id: str, state: RunState) -> float:
+    if state is not RunState.WAITING or (deadline := tx.runs.next_deadline(run_id)) is None:
         return _LONGEST_WAIT_SECONDS
     return min(max((datetime.fromisoformat(deadline) - datetime.now(UTC)).total_seconds(), 0), _LONGEST_WAIT_SECONDS)
