@@ -7,6 +7,7 @@ import secrets
 import socket
 import sqlite3
 import threading
+import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from functools import partial, wraps
@@ -372,13 +373,23 @@ async def test_a_connection_that_is_lost_at_the_commit_is_reported_truly(stores,
 async def test_any_number_of_different_statements_can_be_sent_also_after_a_rollback(stores):
     def look_up(tx):
         add_run(tx, "r")
-        return {len(tx.runs.passing(["r", *map(str, range(count))], RunFilter())) for count in range(600)}
+        sums = [tx.connection.execute(f"SELECT {n} - ?", [n]).fetchone()[0] for n in range(600)]
+        return set(sums), tx.runs.passing(["r", *map(str, range(100))], RunFilter())
 
     store = stores.open()
     for _ in range(8):
         with pytest.raises(ConflictError):
             await store.transact(lambda tx: (add_run(tx, "r"), refuse(tx)))
-    assert await store.transact(look_up) == {1}
+    assert await store.transact(look_up) == ({0}, {"r"})
+
+
+@on_a_loop
+async def test_a_query_that_cannot_be_encoded_does_not_undo_the_work_before_it(stores):
+    store = stores.open()
+    works = [lambda _: time.sleep(0.2), lambda tx: add_run(tx, "r"), lambda tx: tx.runs.get("\ud800")]
+    *_, error = await asyncio.gather(*map(store.transact, works), return_exceptions=True)
+    assert isinstance(error, UnicodeEncodeError)
+    assert await store.read(lambda tx: tx.runs.get("r"))
 
 
 @only_postgres

@@ -14,6 +14,7 @@ from epicd.store.postgres.values import adapt
 
 _CONNECT_SECONDS = 5
 _MAX_PREPARED = 500
+_MAX_PREPARED_VALUES = 50  # a statement with more has a list of values, whose length seldom repeats
 _READ_ONLY = b"default_transaction_read_only"
 Statement = tuple[str, Sequence[Any]]
 
@@ -63,10 +64,13 @@ class PostgresConnection(psycopg.Connection[Any]):
             raise psycopg.OperationalError(f"it has not answered for {self.timeout_seconds:g}s") from None
 
     def send(self, statement: str, values: Sequence[Any] = ()) -> Result:
-        """Sends a prepared statement with bound values."""
+        """Sends one statement with bound values."""
         dumped = self._transformer.dump_sequence(values, [PyFormat.AUTO] * len(values))
         types, formats = self._transformer.types, self._transformer.formats
-        self.pgconn.send_query_prepared(self._prepare(statement, types), dumped, formats)
+        if len(values) > _MAX_PREPARED_VALUES:
+            self.pgconn.send_query_params(numbered(statement).encode(), dumped, types, formats)
+        else:
+            self.pgconn.send_query_prepared(self._prepare(statement, types), dumped, formats)
         return self._receive()
 
     def send_together(self, statements: Sequence[Statement]) -> Result:
@@ -79,7 +83,7 @@ class PostgresConnection(psycopg.Connection[Any]):
     def _prepare(self, statement: str, types: tuple[int, ...] | None) -> bytes:
         names = self._statement_names
         if (statement, types) not in names:
-            if len(names) == _MAX_PREPARED:  # each length of a list of values makes another statement
+            if len(names) == _MAX_PREPARED:
                 self.send_together([("DEALLOCATE ALL", ())])
                 names.clear()
             self.pgconn.send_prepare(name := b"epicd_%d" % len(names), numbered(statement).encode(), types)
@@ -113,6 +117,7 @@ def connect(url: str, timeout_seconds: float, reply_seconds: float) -> PostgresC
     connection.execute(
         f"SET idle_in_transaction_session_timeout = {limit}; SET tcp_user_timeout = {limit}; "
         "SET tcp_keepalives_idle = 60; "
+        "DEALLOCATE ALL; "  # a pooler may not have reset the session
         # If a database crash could undo a recorded dispatch, the call could be sent twice.
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
     )

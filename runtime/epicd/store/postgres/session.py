@@ -100,9 +100,8 @@ class PostgresSession:
         if statement.startswith(("SAVEPOINT", "RELEASE")) or (self._collecting and statement.startswith("INSERT")):
             self.send_with_next(statement, values)
             return Result([], 0)
-        if self._unsent and statement.startswith("SELECT"):
-            self.send_with_next(statement, values)
-            return self.flush()
+        if statement.startswith("ROLLBACK") or (self._unsent and statement.startswith("SELECT")):
+            return self.flush((statement, values))
         self._prepare_write(statement)
         return self.connection.send(statement, values)
 
@@ -117,11 +116,15 @@ class PostgresSession:
         if self._unsent:
             self.flush()
 
-    def flush(self) -> Cursor:
-        """Sends the statements that have been collected, and gives the last result."""
-        statements, has_begun = self._unsent, self._has_begun
+    def flush(self, *more: Statement) -> Cursor:
+        """Sends the statements that have been collected, and these. Gives the last result."""
+        unsent, has_begun = self._unsent, self._has_begun
         self._unsent, self._has_begun = [], True
-        return self.connection.send_together(statements) if has_begun else self.begin(*statements)
+        try:
+            return self.connection.send_together([*unsent, *more]) if has_begun else self.begin(*unsent, *more)
+        except UnicodeEncodeError:  # Nothing was sent. Without its SAVEPOINT, a rollback would undo earlier work too.
+            self._unsent, self._has_begun = unsent, has_begun
+            raise
 
     def close(self) -> None:
         if self._connection:
