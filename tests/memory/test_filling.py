@@ -94,6 +94,12 @@ def test_a_brief_that_is_beside_the_point_changes_nothing(request_, known):
     assert values(request_, *known) == values(request_)
 
 
+@pytest.mark.parametrize("newer", [f"The jump host is {OTHER}", f"The jump host is no longer {J}."])
+def test_a_newer_memory_corrects_none_that_is_more_trusted(newer):
+    assert values("Look up the jump host", brief(JUMP, trust=Trust.STRUCTURED), newer) == [J]
+    assert J not in values("Look up the jump host", JUMP, newer)
+
+
 def test_a_description_beside_a_value_is_not_passed_over_in_silence():
     assert all("jump host" in call.doubt for call in calls(f"Block the jump host and {OTHER}", JUMP) or [None])
 

@@ -63,8 +63,8 @@ class RetrievedFact:
         return self.doc.tool != PASSAGE and _member(self.doc, "kind") != "run"
 
     @property
-    def saved_at(self) -> str:
-        return _member(self.doc, "saved_at")
+    def precedence(self) -> tuple[int, str]:
+        return _precedence(self.doc)
 
     def suits(self, slot: Slot) -> bool:
         item, kind = slot.scalar, self.definition.kind
@@ -84,9 +84,14 @@ def facts_in(calls: Sequence[Call]) -> list[RetrievedFact]:
     return [fact for fact in found if not any(_retracts(call, fact) for call in calls if call.tool == _MEMORY)]
 
 
+def _precedence(doc: Call) -> tuple[int, str]:
+    """The more trusted text prevails, and then the newer. Otherwise planted text could correct what a person saved."""
+    return -doc.trust.distrust, _member(doc, "saved_at")
+
+
 def _retracts(memory: Call, fact: RetrievedFact) -> bool:
-    """Whether a newer memory denies the fact, as `the jump host is no longer 10.0.0.1` does."""
-    if _member(memory, "kind") == "run" or _member(memory, "saved_at") <= fact.saved_at:
+    """Whether a prevailing memory denies the fact, as `the jump host is no longer 10.0.0.1` does."""
+    if _member(memory, "kind") == "run" or _precedence(memory) <= fact.precedence:
         return False
     text = text_of(memory)
     denied = {value for value in fact.definition.values if re.search(rf"{_DENIAL}{re.escape(value)}(?![.-]?\w)", text)}
@@ -94,11 +99,11 @@ def _retracts(memory: Call, fact: RetrievedFact) -> bool:
 
 
 def prevailing_fact(facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
-    """A newer memory corrects an older one about the same thing. Any other disagreement gives None."""
+    """A fact corrects one about the same thing that has less precedence. Any other disagreement gives None."""
     facts = [fact for fact in facts if fact.is_authoritative] or facts
-    best = max(facts, key=lambda fact: (fact.saved_at, -fact.doc.trust.distrust), default=None)
+    best = max(facts, key=lambda fact: fact.precedence, default=None)
     for fact in facts:
-        corrected = best and fact.definition.subject == best.definition.subject and fact.saved_at < best.saved_at
+        corrected = best and fact.definition.subject == best.definition.subject and fact.precedence < best.precedence
         if best and fact.definition.values != best.definition.values and not corrected:
             return None
     return best
