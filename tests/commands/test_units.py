@@ -39,7 +39,7 @@ def test_a_daemon_with_no_capabilities_blocks_an_address_and_restarts_a_unit():
         "units/epicd.service.d/more.conf": "[Unit]\nWants=epicd-helper.socket set.service\nAfter=set.service\n",
         # The host's root, who owns /usr, is not this machine's root. So the helper is given copies of its programs.
         "units/set.service": f"[Service]\nType=oneshot\nExecStart=install -Dt /opt/bin {nft} {systemctl}\n"
-        "ExecStart=nft 'add table inet epicd; add set inet epicd blocked { type ipv4_addr; flags timeout; }'\n",
+        "ExecStart=nft 'add table inet blocklist; add set inet blocklist blocked { type ipv4_addr; flags timeout; }'\n",
         "units/web.service": "[Service]\nType=oneshot\nExecStart=touch /var/restarted\n",
     }
     own = {"greet": command("python", "-Sc", GREET), "caps": command("grep", "CapEff", "/proc/self/status")}
