@@ -23,7 +23,7 @@ PLAYBOOKS = [
     agent("repeating", steps=[{"call": "s.isolate", "undo": UNDO | {"after": "8s"}}]),
     agent("hooked", steps=[{"call": "safe.block"}], triggers=[{"webhook": {"token": KEY}, "overlap": "allow"}]),
     agent("forgetful", memory={"limit": 3}),
-    agent("hurried", expires="1s"),
+    agent("hurried", expires="4s"),
 ]
 
 

@@ -170,10 +170,8 @@ class LogFollower:
         """For a log that has been read to its end."""
         before = time.time() - self._window - _EXPIRY_SECONDS
         lock = f"trigger {self._active().id}"
-        if (
-            await self._store.transact(lambda tx: tx.logs.drop_counters(self._log, before, _DROPPED), lock=lock)
-            < _DROPPED
-        ):
+        dropped = await self._store.transact(lambda tx: tx.logs.drop_counters(self._log, before, _DROPPED), lock=lock)
+        if dropped < _DROPPED:
             self._expires_at = time.time() + max(self._window / 4, _EXPIRY_SECONDS)
 
     async def _counter(self, hits: Sequence[Hit]) -> Callable[[int], thresholds.Tally]:
