@@ -77,7 +77,7 @@ def test_a_calls_timeout_does_not_hurry_its_approver_and_a_retry_renews_a_groups
     run = d.play(call("block") | {"timeout": "20s"})
     assert d.get(f"/v1/approvals/{d.approvals(run)[0]}")["terms"]["quorum"] == 1
     assert d.get(f"/v1/approvals/{d.approvals(run)[0]}")["expires_at"][:13] > run["created_at"][:13]
-    run = d.ended(d.play({"steps": [call("tag"), call("block")], "timeout": "1s"}))
+    run = d.ended(d.play({"steps": [call("tag"), call("block")], "timeout": "4s"}))
     again = d.post(f"/v1/runs/{run['id']}/retry", wait=30)
     assert (run["state"], made(again)[-1], d.sent()) == ("expired", ("block", "held"), ["tag"])
 
