@@ -8,12 +8,15 @@ import pytest
 from tests.cluster.shared_state import documents
 from tests.delegation.asking import ended
 from tests.research.library import QUESTION
+from tests.store.values import add_call, add_run, in_sqlite
 from tests.support.cluster import Cluster
 from tests.support.daemon import eventually, result
 from tests.support.documents import TOOLS, agent
 from tests.support.scripted import order
 from tests.support.web import Web
 
+from epicd.gate.duplicate_calls import awaiting_approval, dedupe_key
+from epicd.store.database import LockNeededError
 from epicd.store.postgres import locks
 
 KEY = "a-webhook-token-of-some-length"
@@ -126,3 +129,17 @@ def test_no_run_locks_the_whole_store_but_a_pause_does(nodes, postgres, chat):
         a.post("/v1/pause")
         a.post("/v1/resume")
         assert count(locks.WHOLE_STORE) == 2
+
+
+def test_a_search_for_a_duplicate_locks_its_key_even_if_it_finds_none():
+    """These races are too narrow for two nodes to meet them reliably."""
+    with in_sqlite() as tx:
+        run, call = add_run(tx, "r", trigger="t"), add_call(tx, "c", "r")
+        tx.begin(frozenset([run.id]))
+        for key, search in {
+            dedupe_key(run, call): lambda: awaiting_approval(tx, run, call),
+            "notice": lambda: tx.outbox.has_duplicate("notice", ""),
+        }.items():
+            with pytest.raises(LockNeededError) as needed:
+                search()
+            assert needed.value.names == {key}
