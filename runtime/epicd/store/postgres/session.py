@@ -102,14 +102,14 @@ class PostgresSession:
             return Result([], 0)
         if statement.startswith("ROLLBACK") or (self._unsent and statement.startswith("SELECT")):
             return self.flush((statement, values))
-        self._prepare_write(statement)
+        self._before_sending_alone(statement)
         return self.connection.send(statement, values)
 
     def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> None:
-        self._prepare_write(statement)
+        self._before_sending_alone(statement)
         self.connection.cursor().executemany(numbered(statement), rows)
 
-    def _prepare_write(self, statement: str) -> None:
+    def _before_sending_alone(self, statement: str) -> None:
         """A write goes alone and with bound values, since the server logs the text of a message that fails."""
         if locks.needs_whole_store(statement):
             self.tx.lock_store()

@@ -24,7 +24,7 @@ from epicd.store.postgres.session import PostgresSession, PostgresSettings, tran
 from epicd.store.postgres.write_queue import WriteQueue, WriteRequest
 
 _WRITERS = _READERS = 4
-_MAX_LOCKS, _RESTARTS = 50, 5  # work that needs more of either locks the whole store
+_MAX_LOCKS, _MAX_RESTARTS = 50, 5  # work that needs more of either locks the whole store
 
 
 class PostgresStore(Store):
@@ -202,7 +202,11 @@ class PostgresStore(Store):
 
 def _with_more_locks(request: WriteRequest, failure: Exception | None) -> WriteRequest | None:
     """The request to try next, if this one lacked a lock or met a deadlock on rows."""
-    if isinstance(failure, LockNeededError) and 0 < len(failure.names) <= _MAX_LOCKS and request.restarts < _RESTARTS:
+    if (
+        isinstance(failure, LockNeededError)
+        and 0 < len(failure.names) <= _MAX_LOCKS
+        and request.restarts < _MAX_RESTARTS
+    ):
         return replace(request, names=request.names | failure.names, restarts=request.restarts + 1)
     is_deadlock = failure is not None and isinstance(failure.__cause__, psycopg.errors.DeadlockDetected)
     if request.locks and (is_deadlock or isinstance(failure, LockNeededError)):
