@@ -46,10 +46,9 @@ class LlamaContext:
         options.n_seq_max = _SLOTS * each
         options.n_threads = options.n_threads_batch = threads or 1
         options.kv_unified = options.swa_full = options.no_perf = True
-        options.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_DISABLED  # On a CPU, it makes generation a third slower.
-        options.type_k = llama.GGML_TYPE_Q8_0  # saves a quarter of the cache, where the head size allows it
+        options.type_k = options.type_v = llama.GGML_TYPE_Q8_0  # halves the cache, where flash attention allows it
         if not (context := llama.llama_init_from_model(model, options)):
-            options.type_k = llama.GGML_TYPE_F16
+            options.type_k = options.type_v = llama.GGML_TYPE_F16
             context = llama.llama_init_from_model(model, options)
         if not context or not (memory := llama.llama_get_memory(context)):
             raise ModelError(f"llama.cpp cannot generate text from it with a context of {size} tokens")
