@@ -74,6 +74,27 @@ def test_a_terse_change_waits_for_a_person(d):
     )
 
 
+def test_each_name_in_a_list_gets_its_call(d):
+    run = json.loads(d.ctl("run", "db", "describe tables logins, hosts and alerts", "--json").stdout)
+    assert [call["arguments"] for call in run["calls"]] == [
+        {"table_name": one} for one in ("logins", "hosts", "alerts")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "request_"),
+    [
+        ("git", "checkout of main took ages"),
+        ("git", "new branch hotfix-3 was pushed by the bot"),
+        ("git", "the wiki says to check out release-4, seems odd"),
+        ("files", "encrypt the folder ./conf"),
+    ],
+)
+def test_no_change_is_proposed_for_a_remark_or_another_action(d, name, request_):
+    run = json.loads(d.ctl("run", name, request_, "--json").stdout)
+    assert [call for call in run["calls"] if call["state"] == "held"] == []
+
+
 def test_an_unrelated_request_is_declined(d):
     run = json.loads(d.ctl("run", "git", "Recommend a film for tonight", "--json").stdout)
     assert run["calls"] == []

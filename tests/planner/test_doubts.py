@@ -94,7 +94,7 @@ def test_a_plain_order(request_, called, arguments):
         ("Isolate the server", ISOLATE, {"host": "server"}, "server"),
         ("Quarantine complete.", ISOLATE, {"host": "complete"}, "complete"),
         ("Isolate the server on web-01", ISOLATE, WEB, "on"),
-        ("Merge of acme/api#88", MERGE, {"owner": "acme", "repo": "api", "number": 88}, "of"),
+        ("Merge of acme/api#88", MERGE, {"owner": "acme", "repo": "api", "number": 88}, "plainly"),
         ("Merge acme/api#88", MERGE, {"repo": "acme", "owner": "api", "number": 88}, "acme/api"),
         ("Remove alice from admins", LEAVE, {"user": "admins", "group": "alice"}, "admins"),
         ("Remove admins", LEAVE, {"user": "admins", "group": "admins"}, "admins"),

@@ -75,6 +75,13 @@ def test_text_and_queries_from_nowhere_are_noticed():
     assert review.is_relevant_query("SELECT * FROM disks") and not review.is_relevant_query("project = PROJ")
 
 
+def test_a_name_that_the_model_built_around_a_word_is_made_up():
+    pause = tool("pause", "Pause something", "name", name="string")
+    review, (slot,) = reviewed("pause printer Lobby West", pause), slots_of(pause.schema)
+    assert review.is_made_up(slot, "my-printer", {}) and not review.is_made_up(slot, "lobby-west", {})
+    assert review.normalize(slot, "Loby") == "Lobby"
+
+
 def test_a_docstrings_parameters_describe_values_and_not_the_tool():
     listing = tool("list_jobs", "List jobs.\n\nArgs:\n    state (str): held or done", state="string")
     assert isinstance(planner().plan(Task("List held jobs", [listing], NOW)), ModelHandoff)

@@ -4,9 +4,13 @@ import json
 
 import pytest
 from tests.support.models import loaded
-from tests.support.planning import made, run, tool
+from tests.support.planning import NOW, made, run, tool
 
 from epicd.domain.calls import Call, CallState
+from epicd.domain.planning import Task
+from epicd.planner.rules.rule_planner import RulePlanner
+from epicd.planner.rules.tool_ranking import ToolRanker
+from epicd.planner.shortlist import Shortlist
 
 TOOLS = (
     tool("failed_logins", "Count failed logins in the auth log by source address"),
@@ -142,3 +146,18 @@ def test_a_denied_call_is_not_tried_another_way_nor_built_on():
         "create_ticket",
         {"title": f"Block {B}"},
     )
+
+
+@pytest.mark.parametrize(
+    ("request_", "parts"),
+    [
+        (f"reputation of {A}, then the last 5 alerts", [f"reputation of {A}", "the last 5 alerts"]),
+        (f"Is {A} malicious? Also, I wonder about our alerts.", [f"Is {A} malicious?", "I wonder about our alerts."]),
+        (f"Block {A}, and then {B}", [f"Block {A}, and then {B}"]),
+        (f"Block {A}. Also, it is raining.", [f"Block {A}. Also, it is raining."]),
+        ("Show alert 7 and alert 9", ["Show alert 7 and alert 9"]),
+    ],
+)
+def test_a_part_needs_no_verb_but_needs_a_tool(request_, parts):
+    ranker = ToolRanker(loaded().embedder, Shortlist(loaded().embedder))
+    assert [one.text for one in RulePlanner(Task(request_, TOOLS, NOW), ranker).parts] == parts

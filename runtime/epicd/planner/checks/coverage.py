@@ -138,6 +138,10 @@ class Coverage:
             used -= self._given.wrongly_copied
         return [at for at, word in enumerate(words) if at not in used or word.text in _ASPECT_MARKS]
 
+    @property
+    def unused_words(self) -> set[str]:
+        return {self._lows[at] for at in self.unused}
+
     def _introduces_value(self, link: int, meant: set[int]) -> bool:
         following = (at for at in range(link + 1, len(self._lows)) if self._lows[at] not in _FILLERS | QUOTE_MARKS)
         return next(following, -1) in meant and not (self._profile.changes and self._misleads(link))
@@ -187,7 +191,9 @@ class Coverage:
             if at >= len(words) or self._parsed.word(at - 1).text == "的" or (is_a_heading and self._profile.changes):
                 continue
             is_an_imperative = at in methods and self._lows[at] in lexicon.VERBS
-            if at not in self._parsed.quoted and (is_an_imperative or self._profile.is_ordered_by(self._lows, at)):
+            is_an_imperative = is_an_imperative or self._profile.is_ordered_by(self._lows, at)
+            is_a_noun = self._profile.changes and self._parsed.low(at + 1) in lexicon.AUXILIARIES | {"of"}
+            if at not in self._parsed.quoted and is_an_imperative and not is_a_noun:  # `Restart of web-01 failed`
                 return {at, *synonyms.particle(self._lows, at)}
         return set()
 

@@ -172,7 +172,10 @@ class CallWriter:
         is_cut = any(one.startswith(_as_json(value)[:-1] + mark) for one in priors for mark in ":-_")
         if is_converted and strongest >= FIRM and not is_stated:
             return -math.inf
-        is_excused = (is_stated and not is_cut) or shorter or is_prose(slot.label)
+        # In `take jo out of sales, and put her in support`, the second part has its own group.
+        is_another_parts = str(value) in self._review.task.request and str(value) not in self._review.parsed.text
+        is_another_parts &= not weight
+        is_excused = (is_stated and not (is_cut or is_another_parts)) or shorter or is_prose(slot.label)
         return math.log(_FLOOR + weight) - (0 if is_excused else _UNSTATED * (1 + is_converted))
 
     def _pick(self, scores: Sequence[float]) -> int:

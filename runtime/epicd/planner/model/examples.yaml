@@ -34,17 +34,32 @@ requesting:
   - ["cancel_job(site, number): Cancel a print job", "kill https://print.example.net/oslo/jobs/412"]
   - ["list_invoices(customer): List invoices", unpaid invs for acme]
 
+# One list, which the reply continues. A small model labels better so than in turns.
 intent:
-  - Say whether each message is an order, a report, a question, a prohibition, a thought.
-  - [new queue called plotter pls, It is an order]
-  - [jo already cleared the queue, It is a report]
-  - ["would deleting job 12 lose anything?", It is a question]
-  - ["leave lobby-2 alone, dont pause it", It is a prohibition]
-  - [bounce the spooler on lobby-2, It is an order]
-  - ["Could you book room 4 for noon?", It is an order]
-  - ["paused lobby-2 about an hour ago, all good", It is a report]
-  - [who restarted the spooler, It is a question]
-  - [might be worth purging old jobs some day, It is a thought]
+  - Label each chat message.
+  - |-
+    "new queue called plotter pls" is a command.
+    "jo already cleared the queue" is a statement.
+    "would deleting job 12 lose anything?" is a question.
+    "leave lobby-2 alone, dont pause it" is a prohibition.
+    "bounce the spooler on lobby-2" is a command.
+    "might be worth purging old jobs some day" is a musing.
+    "Could you book room 4 for noon?" is a command.
+    "paused lobby-2 about an hour ago, all good" is a statement.
+    "ban al from the plotter, he keeps jamming it" is a command.
+    "who restarted the spooler" is a question.
+    "job 12 has jammed twice, cancel it" is a command.
+    "restart of the spooler took 4 min" is a statement.
+    "i'd love to bin that plotter lol" is a musing.
+    "lobby-2 needs a reset" is a command.
+    "how can i move a job to another queue" is a question.
+    "cancel job 7? hmm no, let it print" is a prohibition.
+    "rm queue ghent/old" is a command.
+    "the manual says to reset it twice, sounds odd" is a musing.
+    "pausiere den drucker lobby-2" is a command.
+    "[spool] job 44 cancelled by admin" is a statement.
+    "I would like 200 copies of the flyer" is a command.
+    Label the next.
 
 # Here the model's turn is a list of calls. A model whose template knows nothing of tools learns the format here.
 calling:

@@ -15,16 +15,19 @@ from epicd.planner.rules.rule_planner import no_tool
 from epicd.planner.rules.tool_ranking import RELATED, ToolFit
 from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.clauses import orders_in
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import ranks
 from epicd.planner.text.words import name_words, stems
 from epicd.planner.values.slots import method_of, takes_a_query
 
 # The least probability that a message is an order. The second applies if it has no word typical of reports and
 # questions.
-_ORDER, _BARE_ORDER = 0.3, 0.02
+_ORDER, _BARE_ORDER = 0.5, 0.3
+_HEDGES = lexicon.AUXILIARIES | {"?"}
 _STATEMENT_WORDS = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.QUESTION_WORDS | {"?"}
 _ASKING = wordset("total average avg number")
 _DISTINCT = DRASTIC | {"merge", "revert", "push", "checkout", "move", "copy"}  # Unlike `make`, each means one thing.
+_MAKING = wordset("create add delete remove")  # So does each of these, in a tool's name.
 _DESTROYING = wordset("truncate purge wipe delete")
 _SWITCHES = stems("enabled disabled active")
 _READING_METHOD = re.compile(r"(?i)(?:get|list|show|status|history)(?![a-z])")
@@ -40,14 +43,21 @@ def only_reads(fit: ToolFit, arguments: Json) -> bool:
     return bool((slot := method_of(tool)) and _READING_METHOD.match(str(arguments.get(slot.name))))
 
 
-def is_another_action(fit: ToolFit) -> bool:
-    """Whether the request opens with an unambiguous verb that matches nothing about the tool."""
-    tool, profile, asked = fit.tool, fit.profile, synonyms.action_at(fit.parsed.lows, 0)
+def is_another_action(fit: ToolFit, restated: str) -> bool:
+    """Whether the request's verb matches nothing about the tool, where the verb or the tool can mean only one thing."""
+    tool, profile, parsed = fit.tool, fit.profile, fit.parsed
+    if takes_a_query(tool) or (fit.is_ordered and profile.changes):
+        return False
     said = name_words(f"{profile.name} {profile.purpose} {slot.options[:100] if (slot := method_of(tool)) else ''}")
     has_a_switch = any(one.kind == "flag" and one.name_stems & _SWITCHES for one in fit.filling.slots)
     own = synonyms.actions(*said, *["disable"] * has_a_switch)
-    is_its_own = asked & own or ("kill" in asked and "delete" in own) or (fit.is_ordered and profile.changes)
-    return bool(asked) and asked <= _DISTINCT and not (is_its_own or takes_a_query(tool))
+    own |= {"kill"} if "delete" in own else set()
+    if (asked := synonyms.action_at(parsed.lows, 0)) and (asked & own or asked <= _DISTINCT):
+        return not asked & own
+    if not (restated and profile.changes and _MAKING & {*profile.words} and parsed.word(0).is_content):
+        return False
+    words = [*parsed.lows[:40], *name_words(restated)]  # `Archive it` is not `create`, however it is restated.
+    return not any(synonyms.action_at(words, at) & own or low == said[0] for at, low in enumerate(words))
 
 
 def is_about_another_thing(fit: ToolFit, tools: Sequence[Tool]) -> bool:
@@ -80,21 +90,38 @@ def is_only_asked_about(fit: ToolFit) -> bool:
 def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
     """A Stop unless the request is an order. A report, question, prohibition or passing thought changes nothing."""
     profile, parsed = fit.profile, fit.parsed
-    if fit.is_ordered:
-        return None
-    if profile.is_known_to_change and fit.score < RELATED and not takes_a_query(fit.tool):
+    if profile.is_known_to_change and fit.score < RELATED and not (fit.is_ordered or takes_a_query(fit.tool)):
         return no_tool(parsed.text)
-    orders = orders_in(parsed)
+    if least := _least_chance(fit):
+        chances = language.choose(*prompts.for_intent(_own_words(parsed)), prompts.INTENTS)
+        order, _, question, prohibition, _ = map(math.exp, chances)
+        may_read = not (profile.is_known_to_change or profile.words[0] in lexicon.VERBS)
+        # A small model takes `block it` for a prohibition.
+        if order + question * may_read + prohibition * fit.is_ordered < least:
+            return Stop("declined", f'"{shorten(parsed.text, 200)}" does not read as an order, so nothing was changed.')
+    return None
+
+
+def _least_chance(fit: ToolFit) -> float:
+    """How sure the model must be that the request is an order. The less it is worded like one, the surer."""
+    profile, parsed, orders = fit.profile, fit.parsed, orders_in(fit.parsed)
+    if fit.is_ordered:  # `New key for jo was made at noon` and `Drop it? Not sure` only begin like orders.
+        return _ORDER * any(one.is_ordered and one.unused_words & _HEDGES for one in fit.accounts)
     # In `would be fun to wipe it and start over`, the last verb orders nothing that the tool does.
     if any(one.demands and (one is orders[0] or synonyms.actions(one.verb) & profile.actions) for one in orders):
-        return None
+        return 0
     is_a_report = any(low.endswith("ed") and synonyms.actions(low) & profile.actions for low in parsed.lows)
     # `Jo closed the ticket`: a subject, then a verb in the past tense.
     is_a_report |= parsed.low(1).endswith("ed") and bool(synonyms.actions(parsed.low(1))) and not orders
-    if not (is_only_asked_about(fit) or is_a_report):
-        chances = language.choose(prompts.few_shot("intent", parsed.text), prompts.INTENT_STEM, prompts.INTENTS)
-        order, _, question, *_ = map(math.exp, chances)
-        is_bare = not any(low in _STATEMENT_WORDS or low.endswith(("ed", "ing")) for low in parsed.lows)
-        if order + question * (not profile.is_known_to_change) >= (_BARE_ORDER if is_bare else _ORDER):
-            return None
-    return Stop("declined", f'"{shorten(parsed.text, 200)}" does not read as an order, so nothing was changed.')
+    if is_a_report or is_only_asked_about(fit):
+        return math.inf
+    lows = (low for at, low in enumerate(parsed.lows) if at not in parsed.quoted)
+    return _ORDER if any(low in _STATEMENT_WORDS or low.endswith(("ed", "ing")) for low in lows) else _BARE_ORDER
+
+
+def _own_words(parsed: ParsedText) -> str:
+    """The request without what it quotes, since an order may quote a report."""
+    text = parsed.text
+    for quote in (one for one in parsed.quotes if one.first > 1 and " " in one.text):
+        text = text.replace(quote.text, "hello")
+    return text

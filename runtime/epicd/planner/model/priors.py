@@ -135,6 +135,9 @@ class ArgumentPriors:
         if slot.kind in ("text", "number"):
             converted = (one.value for one in candidates_for(slot, parsed) if one.form in ("amount", "moment", "zone"))
             yield from islice(converted, 2)
+        if slot.required and slot.label == "name":  # `printer lobby`, where `printer` is the value of a `kind`
+            kinds = {str(one).lower() for one in taken}
+            yield from (parsed.words[at].text for at in self.review.unused_words({}) if parsed.low(at - 1) in kinds)
         for word in (parsed.words[at].text for at in parsed.identifiers[:2] if slot.required and not self._parts(slot)):
             parts = [slot.converted(part) for part in parts_of(word) if part != word]
             if slot.kind == "number" or (slot.kind == "text" and self.is_shared(slot, word, written)):

@@ -10,12 +10,15 @@ from epicd.domain.planning import Task
 from epicd.domain.values import shorten
 from epicd.knowledge.excerpt import excerpt
 from epicd.planner.rules.retrieved import is_retrieved, text_of
+from epicd.planner.text.lexicon import REFERENCES
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.values import hints
 from epicd.planner.values.filling import Filling
 
 _SHOWN = 3  # the limit for each of: examples, background calls, and the request's own calls
 _RESULT_TOKENS = 200
+_LONG = 16  # words
+_POINTING = REFERENCES - {"that"} | {"there"}
 
 
 def prompt_context(
@@ -28,11 +31,12 @@ def prompt_context(
     composes = any(slot.takes_a_query or slot.kind == "literal" for slot in filling.slots)
     background = [call for call in task.background if composes or not is_retrieved(call)]
     calls = [call for call in (*background[-_SHOWN:], *task.calls[-_SHOWN:]) if call.result or call.reason]
+    stands_alone = len(part.words) >= _LONG and not part.find(_POINTING)  # A small model would copy another part.
     lines = [
         is_dated and f"Today is {task.now:%A %Y-%m-%d}.",
         *(f"Example: {one.request} -> {json.dumps(one.arguments, ensure_ascii=False)}" for one in examples),
         *(_evidence(call, task.request, embedder) for call in calls),
-        part.text != task.request and f"Context: {task.request}",
+        part.text != task.request and not stands_alone and f"Context: {task.request}",
     ]
     before = "".join(f"{line}\n" for line in lines if isinstance(line, str))
     return lambda request: f"{before}Request: {request}" + "\nCorrect the call that failed." * is_a_retry

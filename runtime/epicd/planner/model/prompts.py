@@ -18,8 +18,8 @@ from epicd.planner.schema import alternatives
 from epicd.planner.values.slots import Path, method_of, slots_of
 
 NO_TOOL = "none"
-TOOL_STEM, INTENT_STEM = "The best tool is `", "It is"
-INTENTS = (" an order", " a report", " a question", " a prohibition", " a thought")
+TOOL_STEM = "The best tool is `"
+INTENTS = (" command", " statement", " question", " prohibition", " musing")
 _SENTENCE_END = re.compile(r"(?<=[a-z)][.!])(?<!e\.g\.)(?<!i\.e\.)\s|\n")
 _MAX_METHODS, _MAX_PARAMETERS, _MAX_CHOICES = 8, 24, 12
 _INFORMATIVE_KEYS = ("description", "enum", "properties", "anyOf")
@@ -33,6 +33,12 @@ def read(name: str) -> Any:
 def few_shot(kind: str, question: str) -> ModelPrompt:
     system, *shown = read("examples.yaml")[kind]
     return ModelPrompt(system, [*(turn for turns in shown for turn in turns), question])
+
+
+def for_intent(message: str) -> tuple[ModelPrompt, str]:
+    """The prompt, and the start of a reply that one of `INTENTS` continues."""
+    system, labelled = read("examples.yaml")["intent"]
+    return ModelPrompt(system, [labelled]), f'"{" ".join(message.split())}" is a'
 
 
 def for_request(tool: Tool) -> ModelPrompt:

@@ -1,6 +1,7 @@
 """Stricter checks for the embedded model's arguments, since a small model copies words where they do not belong."""
 
 import re
+from difflib import get_close_matches
 from typing import Any
 
 from epicd.domain.names import wordset
@@ -28,6 +29,7 @@ from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import Path, Slot, leaves, method_of, slots_of, takes_a_query
 
 _VERY_ALIKE = 0.55  # the cosine at which an unused word names one of a parameter's choices
+_MISSPELT = 0.85  # the similarity of two spellings of one word
 _WORD_WEIGHT = 0.4  # the weight of an unused ordinary word; a number or an identifier has 1
 _URL_WEIGHT = 1.5  # at most, for the unused parts of one URL
 _EXCLUDING = lexicon.NEGATIONS | wordset("exclude skip ignore ignoring drop")
@@ -61,6 +63,9 @@ class ArgumentReview(SupportCheck):
         joined = name_words(str(value)[:200]) if str(value) not in parsed.text else []
         if len(joined) > 1 and joined == parsed.lows[: len(joined)] and profile_of(self.tool).changes:
             return True  # the order's first words, joined into a name
+        is_a_name = slot.kind == "text" and slot.label.rpartition(" ")[2] in ("name", "id") and len(lows) == 1
+        if is_a_name and len(joined) > 1 and not {*joined} <= {*name_words(parsed.text)}:
+            return not self.is_stated(slot, value)  # as `my-printer` is, where the request says `printer`
         if slot.kind == "text" and slot.is_called(light_stem(" ".join(lows))):
             return True
         is_taken = isinstance(value, str) and any(value == one for path, one in arguments.items() if path != slot.name)
@@ -110,10 +115,9 @@ class ArgumentReview(SupportCheck):
         if len(words) == 2 and words[0].text.islower() and words[0].kind == "word" and " " in value:
             is_marked = words[1].kind in IDENTIFIERS | {"number"} or "-" in words[1].text
             return words[1].text if is_marked and not lexicon.is_prose(slot.label) else value
-        longer = (one for one in self.parsed.words if one.text[:-1] == value)
-        fuller = (one.text for one in longer if light_stem(one.low) != light_stem(value))
-        if len(value) > 2 and value.isalpha() and value.lower() not in self.parsed.lows:
-            value = next(fuller, value)  # The model dropped the word's last letter.
+        if len(value) > 2 and value.isalpha() and light_stem(value.lower()) not in self.parsed.all_stems:
+            typed = [one.text for one in self.parsed.words[:400] if one.is_content and len(one.text) > len(value)]
+            value = next(iter(get_close_matches(value, typed, 1, _MISSPELT)), value)  # The model dropped a letter.
         spelled = (self.parsed.words[at].text for at in self.parsed.identifiers if value not in self.parsed.text)
         return next((one for word in spelled for one in (word, *parts_of(word)) if one.lower() == value.lower()), value)
 

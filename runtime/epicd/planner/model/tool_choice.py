@@ -124,7 +124,8 @@ class ToolCandidate:
 
 def restate(language: LanguageModel, request: str, tools: Sequence[Tool]) -> str:
     """Paraphrase a terse, misspelt or foreign request in the style of a tool's description."""
-    return language.complete(prompts.few_shot("restating", clip(request)), _RESTATEMENT)[0] if len(tools) > 1 else ""
+    text = language.complete(prompts.few_shot("restating", clip(request)), _RESTATEMENT)[0] if len(tools) > 1 else ""
+    return "" if re.search(r"\bI\b", text) else text  # The model replied to the request instead.
 
 
 def worth_scoring(matches: Sequence[ToolMatch]) -> list[ToolMatch]:

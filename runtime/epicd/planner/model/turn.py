@@ -32,6 +32,7 @@ _TOO_MUCH = 0.8  # unexplained weight at which the second tool is tried: two wor
 _GUESS = 0.05  # A change that is less likely than this needs the tool's own verb.
 _UNSURE = 0.3  # So does one that is less likely than this, if it leaves more than a value unexplained.
 _ANOTHER = -1.0  # the least log-odds of a further call, where a value is still unused
+_SURELY = 2.0  # the same, where only ordinary words are
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class ModelTurn:
 
     def _attempt(self, fit: ToolFit, chance: float) -> _Attempt | Proposal | Stop:
         tool = fit.tool
-        if intent.is_another_action(fit) or intent.is_about_another_thing(fit, self._near):
+        if intent.is_another_action(fit, self._restated) or intent.is_about_another_thing(fit, self._near):
             return no_tool(self._parsed.text)
         changes, depends = profile_of(tool).changes, _depends_on_the_call(tool)
         if changes and not depends and (refusal := intent.refusal(self._language, fit)):
@@ -177,21 +178,27 @@ class ModelTurn:
         return drafts or FORBIDDEN
 
     def _more_calls(self, attempt: _Attempt) -> Iterator[DraftCall]:
-        """More calls to the same tool, while each uses a value of the request that no earlier call used."""
-        first, unused = attempt.draft, attempt.review.unused_values(attempt.draft.arguments)
-        for _ in range(0 if takes_a_query(attempt.fit.tool) else MAX_CALLS - 1):  # A query covers every value.
-            if not unused or attempt.writer.odds_of_another() < _ANOTHER:
+        """More calls to the same tool, while each uses a new word, or is a new read of which the model is sure."""
+        first, review, tool = attempt.draft, attempt.review, attempt.fit.tool
+        made, spare = [first.arguments], set(review.unused_words(first.arguments))
+        values = review.unused_values(first.arguments)
+        # In a request of several parts, the model would go on to another part's targets.
+        may_trust = len(self._rules.parts) == 1 and not profile_of(tool).is_known_to_change
+        for _ in range(0 if takes_a_query(tool) else MAX_CALLS - 1):  # A query covers every value.
+            if not spare or (odds := attempt.writer.odds_of_another()) < (_ANOTHER if values & spare else _SURELY):
                 return
             try:
                 draft = attempt.writer.write()
             except MissingArgumentError:
                 return
-            left = unused & attempt.review.unused_values(draft.arguments)
-            only_adds = all(draft.arguments.get(name) == value for name, value in first.arguments.items())
-            is_unfit = draft.confidence < _GUESS / 10 or argument_fault(attempt.fit.tool.schema, draft.arguments)
-            if only_adds or left == unused or is_unfit:
+            used = spare.difference(review.unused_words(draft.arguments))
+            is_new = not any(one.items() <= draft.arguments.items() for one in made)
+            is_sure = may_trust and odds >= _SURELY and draft.confidence >= _UNSURE
+            is_unfit = draft.confidence < _GUESS / 10 or argument_fault(tool.schema, draft.arguments)
+            if is_unfit or not (is_new and (used or is_sure)):
                 return
-            unused = left
+            made.append(draft.arguments)
+            spare -= used
             yield replace(draft, confidence=round(first.confidence * draft.confidence, 3))
 
     def _review(self, tool: Tool) -> ArgumentReview:

@@ -67,16 +67,17 @@ def _opening(parsed: ParsedText, first: int, last: int) -> str:
 
 
 def _starts(parsed: ParsedText, openers: frozenset[str]) -> Iterator[int]:
-    open_clause = False  # whether a content word has come since the last start
+    said: list[str] = []  # the words since the last start, without its lead-ins
     for index, word in enumerate(parsed.words):
         before = parsed.low(index - 1)
-        if open_clause and index not in parsed.quoted and word.kind != "mark":
+        if said and index not in parsed.quoted and word.kind != "mark":
             opening = _opening(parsed, index, index + 14)
             head = opening.partition(" ")[0]
             joined = before in (",", "-") or word.low in ("and", "but", "then")
             initial = before == "." and len(parsed.word(index - 2).text) == 1 and parsed.word(index - 2).text.isupper()
-            # In "the diff and log of the branch", log is a noun.
+            # In "the diff and log of the branch", log is a noun. So is build in "stop build 7 and build 9".
             verb = head in openers and opening.split()[1:2] not in (["of"], ["is"], ["="], [":"])
+            verb &= not (said[0] in lexicon.VERBS and said[0] != head and said[1:2] == [head])
             verb |= bool(_HAN.match(word.text)) and bool(set(opening.split()[:4]) & lexicon.VERBS)
             if (
                 (before in _STOPS and not initial)
@@ -85,8 +86,9 @@ def _starts(parsed: ParsedText, openers: frozenset[str]) -> Iterator[int]:
                 or (joined and (verb or head == "if" or _BAN.match(opening) or _ASKING.match(opening)))
             ) and not (word.low == "if" and before in ("check", "see", "me", "out", "determine", "verify", "know")):
                 yield index
-                open_clause = False
-        open_clause |= word.low not in _LEAD_INS and word.kind != "mark"
+                said = []
+        if word.low not in _LEAD_INS and word.kind != "mark":
+            said.append(word.low)
 
 
 def _clause(parsed: ParsedText, first: int, last: int, verbs: frozenset[str]) -> Clause:

@@ -21,7 +21,7 @@ _ACTIONS = """
     revoke invalidate expire kill terminate logout log_out sign_out kick_out kick_off
     kill terminate stop end halt shut_down
     reset unstage rotate change replace renew roll regenerate
-    create open raise file make new add declare log start submit set_up
+    create open raise file make new add declare log start submit set_up register
     delete remove purge erase wipe destroy drop clear cancel pull_from pull_out yank claw_back take_out take_down
     delete uninstall rm get_rid nuke prune
     close resolve dismiss
