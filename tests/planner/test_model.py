@@ -1,6 +1,7 @@
 """The embedded model's turn, with the real 135M model, which is often wrong. These hold whatever it writes."""
 
 import time
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
@@ -16,8 +17,10 @@ from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
 from epicd.planner.model import prompts
 from epicd.planner.model.composing import compose, grammar_of
+from epicd.planner.model.intent import passes_the_verb_on
 from epicd.planner.model.review import ArgumentReview
 from epicd.planner.planner import ModelHandoff
+from epicd.planner.profile import profile_of
 from epicd.planner.schema import for_grammar, simplify_schema
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.values.filling import fill
@@ -57,6 +60,39 @@ def test_no_read_looks_for_the_rows_of_a_query():
     query = "DELETE FROM fans WHERE speed > 900"
     calls, _ = run("execute a delete of all rows in fans with speed over 900", tools, language=Recorder(query))
     assert [call.arguments for call in calls] == [{"sql": query}]
+
+
+@pytest.mark.parametrize("is_sent", [False, True])
+def test_an_unlikely_query_goes_only_to_a_tool_that_reads(is_sent):
+    query = "SELECT * FROM fans WHERE speed > 900"
+    called = replace(described("execute", "Execute SQL", "sql", sql=""), read_only=is_sent)
+    calls, stop = run(
+        "execute a read of the rows in fans with speed over 900", [called], language=Recorder(query, -5.0)
+    )
+    assert (bool(calls), f"{query} is only a guess" in stop.message) == (is_sent, not is_sent)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_known"),
+    [
+        ("team.get_schedule", False),
+        ("get_or_create_user", True),
+        ("search_and_replace", True),
+        ("logs.purge", True),
+    ],
+)
+def test_a_reading_verb_is_no_sign_of_a_change(name, is_known):
+    profile = profile_of(tool(name, ""))
+    assert (profile.changes, profile.is_known_to_change) == (True, is_known)
+
+
+def test_the_requests_verb_is_no_message():
+    post = tool(
+        "post_message", "Post a message to a user in a channel", "channel text", channel="string", text="string"
+    )
+    (fit,) = planner().plan(Task("kick U12 from C34", [post], NOW)).rules.part_plan(0).ranked
+    assert passes_the_verb_on(fit, {"channel": "C34", "text": "kick U12"})
+    assert not passes_the_verb_on(fit, {"channel": "C34", "text": "U12"})
 
 
 def test_a_value_from_nowhere_becomes_a_question():
@@ -101,8 +137,8 @@ def described(name, description, /, *required, **members):
 class Recorder:
     """The real model, except that it composes a given query and records the prompt."""
 
-    def __init__(self, query="avg(fan_speed)"):
-        self.prompts, self.query = [], query
+    def __init__(self, query="avg(fan_speed)", log_probability=-1.0):
+        self.prompts, self.query, self.log_probability = [], query, log_probability
 
     def __getattr__(self, name):
         return getattr(loaded().language, name)
@@ -110,7 +146,7 @@ class Recorder:
     def generate(self, prompt, grammar):
         self.prompts.append(prompt)
         self.grammar = grammar
-        return self.query, -1.0
+        return self.query, self.log_probability
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from epicd.domain.names import wordset
 from epicd.domain.tools import Tool
@@ -70,9 +71,12 @@ class ToolProfile:
         is_named_to_read = self.words[0] in _LOOKING or (len(self.words) == 2 and self.words[1] in _LOOKING - {"list"})
         return bool(verbs) or opening in _CHANGING_VERBS or not is_named_to_read
 
-    @property
+    @cached_property
     def is_known_to_change(self) -> bool:
-        return self._tool.destructive or self._tool.read_only is False or (self.changes and bool(self.actions))
+        """False for `team.get_schedule`, which `changes` only because one of its nouns could be a verb."""
+        joined = synonyms.actions(*(low for before, low in pairwise(self.words) if before in ("and", "or")))
+        named = self.actions and self.actions | joined | (synonyms.actions(*self.words) & DRASTIC)
+        return self._tool.destructive or self._tool.read_only is False or (self.changes and bool(named - READING))
 
     @property
     def may_only_read(self) -> bool:

@@ -16,6 +16,7 @@ from epicd.domain.values import Json, shorten
 from epicd.planner.model import prompts
 from epicd.planner.model.composing import compose
 from epicd.planner.model.priors import BORROWED, FIRM, GIVEN, ArgumentPriors
+from epicd.planner.profile import profile_of
 from epicd.planner.schema import alternatives, for_grammar, simplify_schema
 from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.words import alphanumeric
@@ -25,6 +26,7 @@ from epicd.planner.values.slots import Path, Slot
 _FLOOR = 0.15  # the weight of a value that the rules did not suggest
 _UNSTATED = 2.0  # the log-probability that a value loses if nothing in the task contains it
 _UNSURE = math.log(0.05)  # An optional value that is less likely than this is dropped.
+_UNSURE_QUERY = math.log(0.1)  # A less likely query is not sent to a tool that can change things.
 _MANY_WAYS = 0.25  # scales the log-probability of a query or an object, which can be written in many ways
 _MAX_DROPPED = 2  # unsupported options, after which the model is not asked for more
 
@@ -150,6 +152,8 @@ class CallWriter:
             raise MissingArgumentError(slot)
         if omitted := self._review.omitted_from(written[0], asked):
             raise MissingArgumentError(slot, f"The query {shorten(written[0], 300)} leaves out {omitted}.")
+        if written[1] < _UNSURE_QUERY and profile_of(self._tool).changes:
+            raise MissingArgumentError(slot, f"The query {shorten(written[0], 300)} is only a guess.")
         self._reply.chance += written[1] * _MANY_WAYS
         return written[0]
 

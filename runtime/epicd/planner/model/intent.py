@@ -14,11 +14,11 @@ from epicd.planner.profile import DRASTIC
 from epicd.planner.rules.rule_planner import no_tool
 from epicd.planner.rules.tool_ranking import RELATED, ToolFit
 from epicd.planner.text import lexicon, synonyms
-from epicd.planner.text.clauses import orders_in
+from epicd.planner.text.clauses import clauses, orders_in
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import ranks
 from epicd.planner.text.words import name_words, stems
-from epicd.planner.values.slots import method_of, takes_a_query
+from epicd.planner.values.slots import leaves, method_of, takes_a_query
 
 # The least probability that a message is an order. The second applies if it has no word typical of reports and
 # questions.
@@ -76,6 +76,16 @@ def is_about_another_thing(fit: ToolFit, tools: Sequence[Tool]) -> bool:
     return not (is_its_own or takes_a_query(tool)) and any(said == stems("".join(last)) for last in others)
 
 
+def passes_the_verb_on(fit: ToolFit, arguments: Json) -> bool:
+    """Whether the request's verb became a value, as when `kick jo` becomes a message that says so."""
+    verb = fit.parsed.word(0)
+    is_one_order = verb.kind == "word" and verb.is_content and len(clauses(fit.parsed)) == 1
+    values = (value for _, value in leaves(fit.tool.described_schema, arguments) if isinstance(value, str))
+    has_the_verb = any(value.lower().split()[:1] == [verb.low] for value in values)
+    takes_prose = any(lexicon.is_prose(one.label) for one in fit.filling.slots if one.needed)
+    return is_one_order and has_the_verb and takes_prose and not takes_a_query(fit.tool)
+
+
 def is_only_asked_about(fit: ToolFit) -> bool:
     """Whether the tool surely changes something, and the request only asks a question or checks a condition."""
     parsed = fit.parsed
@@ -95,7 +105,7 @@ def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
     if least := _least_chance(fit):
         chances = language.choose(*prompts.for_intent(_own_words(parsed)), prompts.INTENTS)
         order, _, question, prohibition, _ = map(math.exp, chances)
-        may_read = not (profile.is_known_to_change or profile.words[0] in lexicon.VERBS)
+        may_read = not profile.is_known_to_change and bool(profile.actions or profile.words[0] not in lexicon.VERBS)
         # A small model takes `block it` for a prohibition.
         if order + question * may_read + prohibition * fit.is_ordered < least:
             return Stop("declined", f'"{shorten(parsed.text, 200)}" does not read as an order, so nothing was changed.')

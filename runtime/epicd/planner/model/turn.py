@@ -12,7 +12,7 @@ from epicd.domain.places import Place
 from epicd.domain.planning import Stop
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
-from epicd.domain.values import value_fault
+from epicd.domain.values import Json, value_fault
 from epicd.planner.model import intent, tool_choice
 from epicd.planner.model.call_writer import CallWriter, MissingArgumentError
 from epicd.planner.model.priors import ArgumentPriors, likely_arguments
@@ -32,7 +32,7 @@ _TOO_MUCH = 0.8  # unexplained weight at which the second tool is tried: two wor
 _GUESS = 0.05  # A change that is less likely than this needs the tool's own verb.
 _UNSURE = 0.3  # So does one that is less likely than this, if it leaves more than a value unexplained.
 _ANOTHER = -1.0  # the least log-odds of a further call, where a value is still unused
-_SURELY = 2.0  # the same, where only ordinary words are
+_SURELY = 1.5  # the same, where only ordinary words are
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,12 @@ class ModelTurn:
             return self._ruled
         # An order that uses a tool's own verb but lacks a value leads to a question, whatever the model said.
         is_an_order = self._plan.best.is_ordered and self._plan.best.profile.is_known_to_change
-        asked = [self._ruled] if isinstance(self._ruled, Stop) and self._ruled.tool and is_an_order else []
-        stops = (one for one in (*asked, *outcomes) if isinstance(one, Stop) and not self._is_for_knowledge)
-        return next(stops, replace(no_tool(self._parsed.text), answered=self._is_for_knowledge))
+        stops = [one for one in outcomes if isinstance(one, Stop)]
+        if isinstance(ruled := self._ruled, Stop) and ruled.tool and is_an_order:
+            stops = [one for one in (*stops, ruled) if one.tool == ruled.tool]
+        if stops and not self._is_for_knowledge:
+            return stops[0]
+        return replace(no_tool(self._parsed.text), answered=self._is_for_knowledge)
 
     def retry(self, failed: Call) -> Sequence[DraftCall]:
         """Write the call again with its error in the prompt. A change is never retried on another target."""
@@ -147,7 +150,7 @@ class ModelTurn:
         draft = replace(draft, confidence=round(chance * draft.confidence, 3))
         review, is_a_guess = self._review(tool), draft.confidence < _GUESS / (10 if fit.is_ordered else 1)
         if not fit.is_ordered and profile_of(tool).is_known_to_change:
-            is_a_guess |= review.invents_text(draft.arguments)
+            is_a_guess |= review.invents_text(draft.arguments) or intent.passes_the_verb_on(fit, draft.arguments)
             is_a_guess |= draft.confidence < _UNSURE and review.unexplained(draft.arguments) > 1
         if changes and is_a_guess and len(self._task.tools) > 1:
             return no_tool(self._parsed.text)
@@ -192,7 +195,7 @@ class ModelTurn:
             except MissingArgumentError:
                 return
             used = spare.difference(review.unused_words(draft.arguments))
-            is_new = not any(one.items() <= draft.arguments.items() for one in made)
+            is_new = all(_differ(draft.arguments, one) for one in made)
             is_sure = may_trust and odds >= _SURELY and draft.confidence >= _UNSURE
             is_unfit = draft.confidence < _GUESS / 10 or argument_fault(tool.schema, draft.arguments)
             if is_unfit or not (is_new and (used or is_sure)):
@@ -210,6 +213,11 @@ class ModelTurn:
         return CallWriter(
             self._language, ArgumentPriors(filling, self._review(filling.tool), restated, earlier), context
         )
+
+
+def _differ(one: Json, other: Json) -> bool:
+    """Whether two calls give one parameter different values. A small model likes to add, drop or flip an option."""
+    return any(other.get(name, value) != value for name, value in one.items() if not isinstance(value, bool))
 
 
 def _depends_on_the_call(tool: Tool) -> bool:

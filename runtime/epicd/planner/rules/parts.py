@@ -98,7 +98,7 @@ def _ban(clause: Clause, parsed: ParsedText, task: Task) -> Prohibition | None:
 
 
 def _groups(found: Sequence[Clause], parsed: ParsedText) -> list[list[Clause]]:
-    """Group each order with the remarks around it. A remark that opens like `then` or `lastly` begins a group too."""
+    """Group each order with the remarks around it. After `then` or `lastly`, a new group needs no known verb."""
     groups: list[list[Clause]] = [[]]
     for index, clause in enumerate(found):
         leads = clause.mood == "condition" and any(after.mood == "order" for after in found[index + 1 : index + 2])
@@ -107,7 +107,7 @@ def _groups(found: Sequence[Clause], parsed: ParsedText) -> list[list[Clause]]:
         is_in_a_query = parsed.query and parsed.query.first < clause.first <= parsed.query.last
         moods = {one.mood for one in groups[-1]}
         is_next = (leads or clause.mood == "order") and "order" in moods
-        is_next |= clause.mood == "remark" and _is_sequenced(clause, parsed) and "condition" not in moods
+        is_next |= clause.mood in ("order", "remark") and _is_sequenced(clause, parsed) and "condition" not in moods
         if is_next and not is_in_a_query:
             groups.append([])
         groups[-1].append(clause)
