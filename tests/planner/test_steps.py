@@ -155,6 +155,7 @@ def test_a_denied_call_is_not_tried_another_way_nor_built_on():
         (f"Is {A} malicious? Also, I wonder about our alerts.", [f"Is {A} malicious?", "I wonder about our alerts."]),
         (f"Block {A}, and then {B}", [f"Block {A}, and then {B}"]),
         (f"Block {A}. Also, it is raining.", [f"Block {A}. Also, it is raining."]),
+        ("List the alerts. Could we limit the failures to 5?", ["List the alerts. Could we limit the failures to 5?"]),
         ("Show alert 7 and alert 9", ["Show alert 7 and alert 9"]),
     ],
 )

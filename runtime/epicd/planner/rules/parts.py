@@ -10,7 +10,7 @@ from epicd.domain.names import wordset
 from epicd.domain.planning import Task
 from epicd.domain.tools import Tool
 from epicd.knowledge.stemming import light_stem
-from epicd.planner.profile import profile_of
+from epicd.planner.profile import VAGUE, profile_of
 from epicd.planner.rules.definitions import naming_stems
 from epicd.planner.rules.retrieved import facts_in
 from epicd.planner.rules.tool_ranking import ToolFit, ToolRanker
@@ -18,7 +18,7 @@ from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.clauses import Clause, clauses
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import picks, ranks
-from epicd.planner.text.words import IDENTIFIERS, name_words, refang
+from epicd.planner.text.words import IDENTIFIERS, name_words, refang, stems
 
 MAX_PARTS = 12
 _PRONOUN = re.compile(r"\bit('s)?\b", re.IGNORECASE)
@@ -164,4 +164,7 @@ def _are_separate(earlier: Sequence[ToolFit], later: Sequence[ToolFit]) -> bool:
     if earlier[0].name_overlap == later[0].name_overlap == 1 and earlier[0].tool != later[0].tool:
         return True
     one, other = (max(ranked, key=lambda each: each.score) for ranked in (earlier, later))
-    return one.tool.name != other.tool.name and min(one.score, other.score) >= 0.35
+    # `Send jo 20 dollars. Could we keep it private?` sets an option of the first call.
+    options = (f"{slot.label} {slot.options[:20]}" for slot in one.filling.slots if not slot.needed)
+    sets_an_option = other.name_overlap < 1 and bool(stems(" ".join(options)) - VAGUE & other.parsed.all_stems)
+    return one.tool.name != other.tool.name and min(one.score, other.score) >= 0.35 and not sets_an_option
