@@ -73,17 +73,18 @@ def test_an_unlikely_query_goes_only_to_a_tool_that_reads(is_sent):
 
 
 @pytest.mark.parametrize(
-    ("name", "is_known"),
+    ("name", "description", "is_known"),
     [
-        ("team.get_schedule", False),
-        ("get_or_create_user", True),
-        ("search_and_replace", True),
-        ("logs.purge", True),
+        ("team.get_schedule", "Retrieves a team's games", False),
+        ("get_or_create_user", "Get a user", True),
+        ("find_and_archive", "Find old mail", True),
+        ("compute_start_instance", "Starts an instance", True),
+        ("search.purge", "Search, for good", True),
     ],
 )
-def test_a_reading_verb_is_no_sign_of_a_change(name, is_known):
-    profile = profile_of(tool(name, ""))
-    assert (profile.changes, profile.is_known_to_change) == (True, is_known)
+def test_a_reading_verb_is_no_sign_of_a_change(name, description, is_known):
+    profile = profile_of(tool(name, description))
+    assert (profile.changes, profile.may_only_read, profile.is_known_to_change) == (True, False, is_known)
 
 
 def test_the_requests_verb_is_no_message():
@@ -116,6 +117,7 @@ def test_a_name_that_the_model_built_around_a_word_is_made_up():
     review, (slot,) = reviewed("pause printer Lobby West", pause), slots_of(pause.schema)
     assert review.is_made_up(slot, "my-printer", {}) and not review.is_made_up(slot, "lobby-west", {})
     assert review.normalize(slot, "Loby") == "Lobby"
+    assert reviewed("pause the inactive one", pause).normalize(slot, "active") == "active"
 
 
 def test_a_docstrings_parameters_describe_values_and_not_the_tool():

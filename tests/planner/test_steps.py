@@ -156,6 +156,9 @@ def test_a_denied_call_is_not_tried_another_way_nor_built_on():
         (f"Block {A}, and then {B}", [f"Block {A}, and then {B}"]),
         (f"Block {A}. Also, it is raining.", [f"Block {A}. Also, it is raining."]),
         ("List the alerts. Could we limit the failures to 5?", ["List the alerts. Could we limit the failures to 5?"]),
+        ("Block them all. Also the failed logins over 3", ["Block them all. Also the failed logins over 3"]),
+        (f"{A} is attacking us, then block it", [f"{A} is attacking us, then block it"]),
+        ("Show open alerts and open a ticket titled 'C2'", ["Show open alerts", "open a ticket titled 'C2'"]),
         ("Show alert 7 and alert 9", ["Show alert 7 and alert 9"]),
     ],
 )

@@ -71,17 +71,30 @@ class ToolProfile:
         is_named_to_read = self.words[0] in _LOOKING or (len(self.words) == 2 and self.words[1] in _LOOKING - {"list"})
         return bool(verbs) or opening in _CHANGING_VERBS or not is_named_to_read
 
-    @cached_property
+    @property
     def is_known_to_change(self) -> bool:
-        """False for `team.get_schedule`, which `changes` only because one of its nouns could be a verb."""
-        joined = synonyms.actions(*(low for before, low in pairwise(self.words) if before in ("and", "or")))
-        named = self.actions and self.actions | joined | (synonyms.actions(*self.words) & DRASTIC)
-        return self._tool.destructive or self._tool.read_only is False or (self.changes and bool(named - READING))
+        is_declared = self._tool.destructive or self._tool.read_only is False
+        return is_declared or (not self.may_only_read and not self._has_only_reading_verbs)
 
     @property
     def may_only_read(self) -> bool:
         """True for `export_users`: its call is doubted as a change, but its result may still be rows to query."""
-        return not self.changes or not self.is_known_to_change
+        return not (self._tool.destructive or self._tool.read_only is False or (self.changes and self.actions))
+
+    @property
+    def seems_to_read(self) -> bool:
+        """False for `archive_project` too, whose verb is a change although it has no known action."""
+        is_a_change = self.changes and self.words[0] in _CHANGING_VERBS and not self.actions
+        return not (self.is_known_to_change or is_a_change)
+
+    @cached_property
+    def _has_only_reading_verbs(self) -> bool:
+        """True for `team.get_schedule`, "Retrieve…", which `changes` only because a noun of it could be a verb."""
+        joined = [low for before, low in pairwise(self.words) if before in ("and", "or")]
+        does_more = _CHANGING_VERBS.intersection(joined) or synonyms.actions(*self.words) & DRASTIC
+        opening = "".join(self._opening[:1])
+        is_said_to_read = light_stem(opening) in _READING_VERBS or bool(synonyms.actions(opening) & READING - {"scan"})
+        return is_said_to_read and self.actions <= READING and not does_more
 
     @cached_property
     def subject(self) -> frozenset[str]:

@@ -40,6 +40,7 @@ _COURTESY = re.compile(
 )
 _FILLERS = wordset("the a an this that our my 's . , : ! ;") | {"\n"}
 _PREPOSITIONS = wordset("for to on in at from of with by as into about named called titled saying because = #")
+_AFTER_A_NOUN = lexicon.AUXILIARIES | {"of"}
 _REFERENCES = wordset("it them its their those these again")
 _ASKING = (
     lexicon.QUESTION_WORDS
@@ -192,7 +193,7 @@ class Coverage:
                 continue
             is_an_imperative = at in methods and self._lows[at] in lexicon.VERBS
             is_an_imperative = is_an_imperative or self._profile.is_ordered_by(self._lows, at)
-            is_a_noun = self._profile.changes and self._parsed.low(at + 1) in lexicon.AUXILIARIES | {"of"}
+            is_a_noun = self._profile.changes and not _AFTER_A_NOUN.isdisjoint(self._lows[at + 1 : -1][:1])
             if at not in self._parsed.quoted and is_an_imperative and not is_a_noun:  # `Restart of web-01 failed`
                 return {at, *synonyms.particle(self._lows, at)}
         return set()

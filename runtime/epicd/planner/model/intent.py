@@ -23,6 +23,7 @@ from epicd.planner.values.slots import leaves, method_of, takes_a_query
 # The least probability that a message is an order. The second applies if it has no word typical of reports and
 # questions.
 _ORDER, _BARE_ORDER = 0.5, 0.3
+_SURE = 0.9  # the probability of a tool at which the model is trusted with an unknown verb
 _HEDGES = lexicon.AUXILIARIES | {"?"}
 _STATEMENT_WORDS = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.QUESTION_WORDS | {"?"}
 _ASKING = wordset("total average avg number")
@@ -43,7 +44,7 @@ def only_reads(fit: ToolFit, arguments: Json) -> bool:
     return bool((slot := method_of(tool)) and _READING_METHOD.match(str(arguments.get(slot.name))))
 
 
-def is_another_action(fit: ToolFit, restated: str) -> bool:
+def is_another_action(fit: ToolFit, restated: str, chance: float) -> bool:
     """Whether the request's verb matches nothing about the tool, where the verb or the tool can mean only one thing."""
     tool, profile, parsed = fit.tool, fit.profile, fit.parsed
     if takes_a_query(tool) or (fit.is_ordered and profile.changes):
@@ -54,7 +55,8 @@ def is_another_action(fit: ToolFit, restated: str) -> bool:
     own |= {"kill"} if "delete" in own else set()
     if (asked := synonyms.action_at(parsed.lows, 0)) and (asked & own or asked <= _DISTINCT):
         return not asked & own
-    if not (restated and profile.changes and _MAKING & {*profile.words} and parsed.word(0).is_content):
+    is_open = restated and chance < _SURE and parsed.word(0).is_content and parsed.stems[0] not in profile.name_stems
+    if not (is_open and profile.changes and _MAKING & {*profile.words}):
         return False
     words = [*parsed.lows[:40], *name_words(restated)]  # `Archive it` is not `create`, however it is restated.
     return not any(synonyms.action_at(words, at) & own or low == said[0] for at, low in enumerate(words))
@@ -102,14 +104,17 @@ def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
     profile, parsed = fit.profile, fit.parsed
     if profile.is_known_to_change and fit.score < RELATED and not (fit.is_ordered or takes_a_query(fit.tool)):
         return no_tool(parsed.text)
-    if least := _least_chance(fit):
-        chances = language.choose(*prompts.for_intent(_own_words(parsed)), prompts.INTENTS)
-        order, _, question, prohibition, _ = map(math.exp, chances)
-        may_read = not profile.is_known_to_change and bool(profile.actions or profile.words[0] not in lexicon.VERBS)
-        # A small model takes `block it` for a prohibition.
-        if order + question * may_read + prohibition * fit.is_ordered < least:
-            return Stop("declined", f'"{shorten(parsed.text, 200)}" does not read as an order, so nothing was changed.')
+    least = _least_chance(fit)
+    if least > 1 or (least and _chance_of_an_order(language, fit) < least):
+        return Stop("declined", f'"{shorten(parsed.text, 200)}" does not read as an order, so nothing was changed.')
     return None
+
+
+def _chance_of_an_order(language: LanguageModel, fit: ToolFit) -> float:
+    chances = language.choose(*prompts.for_intent(_own_words(fit.parsed)), prompts.INTENTS)
+    order, _, question, prohibition, _ = map(math.exp, chances)
+    # What opens with the tool's own verb forbids nothing, but a small model takes `block it` for a prohibition.
+    return order + question * fit.profile.seems_to_read + prohibition * fit.is_ordered
 
 
 def _least_chance(fit: ToolFit) -> float:

@@ -1,7 +1,6 @@
 """Stricter checks for the embedded model's arguments, since a small model copies words where they do not belong."""
 
 import re
-from difflib import get_close_matches
 from typing import Any
 
 from epicd.domain.names import wordset
@@ -29,7 +28,6 @@ from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import Path, Slot, leaves, method_of, slots_of, takes_a_query
 
 _VERY_ALIKE = 0.55  # the cosine at which an unused word names one of a parameter's choices
-_MISSPELT = 0.85  # the similarity of two spellings of one word
 _WORD_WEIGHT = 0.4  # the weight of an unused ordinary word; a number or an identifier has 1
 _URL_WEIGHT = 1.5  # at most, for the unused parts of one URL
 _EXCLUDING = lexicon.NEGATIONS | wordset("exclude skip ignore ignoring drop")
@@ -115,9 +113,10 @@ class ArgumentReview(SupportCheck):
         if len(words) == 2 and words[0].text.islower() and words[0].kind == "word" and " " in value:
             is_marked = words[1].kind in IDENTIFIERS | {"number"} or "-" in words[1].text
             return words[1].text if is_marked and not lexicon.is_prose(slot.label) else value
-        if len(value) > 2 and value.isalpha() and light_stem(value.lower()) not in self.parsed.all_stems:
-            typed = [one.text for one in self.parsed.words[:400] if one.is_content and len(one.text) > len(value)]
-            value = next(iter(get_close_matches(value, typed, 1, _MISSPELT)), value)  # The model dropped a letter.
+        if 2 < len(value) < 40 and value.isalpha() and light_stem(value.lower()) not in self.parsed.all_stems:
+            typed = (one.text for one in self.parsed.words[:400] if len(one.text) == len(value) + 1)
+            fuller = (one for one in typed if any(one[:at] + one[at + 1 :] == value for at in range(1, len(one))))
+            value = next(fuller, value)  # The model dropped a letter.
         spelled = (self.parsed.words[at].text for at in self.parsed.identifiers if value not in self.parsed.text)
         return next((one for word in spelled for one in (word, *parts_of(word)) if one.lower() == value.lower()), value)
 
@@ -148,6 +147,7 @@ class ArgumentReview(SupportCheck):
         def stands_out(at: int) -> bool:
             is_a_name = parsed.words[at].text[0].isupper() and not parsed.starts_sentence(at)
             is_introduced = parsed.low(at - 1) in lexicon.QUOTE_MARKS | {"and"}
+            is_introduced |= parsed.low(at - 1) == "," and parsed.low(at + 1) in (",", "and")
             is_a_choice = method is not None and parsed.lows[at] in method.options
             return parsed.words[at].kind != "word" or is_a_name or is_introduced or is_a_choice
 

@@ -48,7 +48,7 @@ class ToolCandidate:
 
     def odds_of_fitting(self, lead: float) -> float:
         """`lead` is the model's log-odds for the tool against none."""
-        signs = self._is_general + self._is_ordered + 2 * self._matches_example
+        signs = self._is_general + (self._is_ordered or self._opens_with_its_name) + 2 * self._matches_example
         return 0.6 * lead + 12 * self.fit.score + 3.5 * signs + 3 * (len(self.task.tools) > 1) - 6.8
 
     @property
@@ -115,6 +115,11 @@ class ToolCandidate:
     @property
     def _is_ordered(self) -> bool:
         return self.fit.profile.changes and self.fit.is_ordered
+
+    @property
+    def _opens_with_its_name(self) -> bool:
+        name = self.fit.profile.words
+        return len(name) > 1 and [one.low for one in self.fit.parsed.words[:12] if one.is_content][: len(name)] == name
 
     @property
     def _matches_example(self) -> bool:

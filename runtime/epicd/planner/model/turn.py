@@ -32,7 +32,7 @@ _TOO_MUCH = 0.8  # unexplained weight at which the second tool is tried: two wor
 _GUESS = 0.05  # A change that is less likely than this needs the tool's own verb.
 _UNSURE = 0.3  # So does one that is less likely than this, if it leaves more than a value unexplained.
 _ANOTHER = -1.0  # the least log-odds of a further call, where a value is still unused
-_SURELY = 1.5  # the same, where only ordinary words are
+_SURELY = 1.5  # the least log-odds of a further call, where only ordinary words are unused
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class ModelTurn:
 
     def _attempt(self, fit: ToolFit, chance: float) -> _Attempt | Proposal | Stop:
         tool = fit.tool
-        if intent.is_another_action(fit, self._restated) or intent.is_about_another_thing(fit, self._near):
+        if intent.is_another_action(fit, self._restated, chance) or intent.is_about_another_thing(fit, self._near):
             return no_tool(self._parsed.text)
         changes, depends = profile_of(tool).changes, _depends_on_the_call(tool)
         if changes and not depends and (refusal := intent.refusal(self._language, fit)):
@@ -181,12 +181,12 @@ class ModelTurn:
         return drafts or FORBIDDEN
 
     def _more_calls(self, attempt: _Attempt) -> Iterator[DraftCall]:
-        """More calls to the same tool, while each uses a new word, or is a new read of which the model is sure."""
+        """More calls to the same tool, while each uses a new value. A read may use any new word, or none if sure."""
         first, review, tool = attempt.draft, attempt.review, attempt.fit.tool
-        made, spare = [first.arguments], set(review.unused_words(first.arguments))
-        values = review.unused_values(first.arguments)
+        made, values = [first.arguments], review.unused_values(first.arguments)
+        spare = set(review.unused_words(first.arguments) if profile_of(tool).seems_to_read else values)
         # In a request of several parts, the model would go on to another part's targets.
-        may_trust = len(self._rules.parts) == 1 and not profile_of(tool).is_known_to_change
+        may_trust = len(self._rules.parts) == 1 and profile_of(tool).seems_to_read
         for _ in range(0 if takes_a_query(tool) else MAX_CALLS - 1):  # A query covers every value.
             if not spare or (odds := attempt.writer.odds_of_another()) < (_ANOTHER if values & spare else _SURELY):
                 return

@@ -4,13 +4,13 @@ import ipaddress
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from epicd.domain.names import wordset
 from epicd.domain.planning import Task
 from epicd.domain.tools import Tool
 from epicd.knowledge.stemming import light_stem
-from epicd.planner.profile import VAGUE, profile_of
+from epicd.planner.profile import READING, VAGUE, profile_of
 from epicd.planner.rules.definitions import naming_stems
 from epicd.planner.rules.retrieved import facts_in
 from epicd.planner.rules.tool_ranking import ToolFit, ToolRanker
@@ -26,6 +26,7 @@ _OF_ROWS = re.compile(r"(?:except|excluding|other than|not(?! to))\b")
 _SEQUENCED = re.compile(
     r"(?:then|also|additionally|secondly|thirdly|lastly|finally|later|afterwards|after that)\b|(?:second|third|next) ,"
 )
+_HARMLESS = lexicon.READING_VERBS | {"convert", "translate", ""}
 _COURTESIES = wordset("possible available needed necessary applicable ok okay")
 _JOINERS = wordset("and then but also so , ; just")
 _EXCEPTING = wordset("except excluding alone other")
@@ -66,7 +67,7 @@ def split_request(parsed: ParsedText, task: Task, ranker: ToolRanker) -> tuple[l
     groups = _groups([one for one in found if one not in bans], parsed)
     if not 0 < len(groups) <= MAX_PARTS or (len(groups) == 1 and not bans and not _part(groups[0], parsed).condition):
         return [RequestPart(parsed.text)], list(bans.values())
-    parts = [_part(group, parsed) for group in _merge(groups, parsed, task, ranker)]
+    parts = _merge(groups, parsed, task, ranker)
     if parts[0].condition:  # `If X is malicious, block it` needs a check first.
         order = ParsedText(parts[0].text, task.now)
         subject = next((order.words[at].text for at in order.identifiers), "it")
@@ -98,24 +99,22 @@ def _ban(clause: Clause, parsed: ParsedText, task: Task) -> Prohibition | None:
 
 
 def _groups(found: Sequence[Clause], parsed: ParsedText) -> list[list[Clause]]:
-    """Group each order with the remarks around it. After `then` or `lastly`, a new group needs no known verb."""
+    """Group each order with the remarks around it."""
+    # Among reads, a group may begin with no verb, as `then the log` does. Near a change, such words may restrict it.
+    only_reads = all(one.verb in _HARMLESS for one in found if one.mood == "order")
+    only_reads &= all(synonyms.action_at(parsed.lows, one.first) <= READING for one in found)
     groups: list[list[Clause]] = [[]]
     for index, clause in enumerate(found):
         leads = clause.mood == "condition" and any(after.mood == "order" for after in found[index + 1 : index + 2])
         opens = parsed.starts_sentence(clause.first) or parsed.lows[clause.first] in _JOINERS
         leads &= opens or parsed.lows[clause.last] not in (".", "?", "!", "\n")
         is_in_a_query = parsed.query and parsed.query.first < clause.first <= parsed.query.last
-        moods = {one.mood for one in groups[-1]}
-        is_next = (leads or clause.mood == "order") and "order" in moods
-        is_next |= clause.mood in ("order", "remark") and _is_sequenced(clause, parsed) and "condition" not in moods
+        is_next = (leads or clause.mood == "order") and any(one.mood == "order" for one in groups[-1])
+        is_next |= only_reads and bool(_SEQUENCED.match(" ".join(parsed.lows[clause.first : clause.first + 2])))
         if is_next and not is_in_a_query:
             groups.append([])
         groups[-1].append(clause)
     return [group for group in groups if group]
-
-
-def _is_sequenced(clause: Clause, parsed: ParsedText) -> bool:
-    return bool(_SEQUENCED.match(" ".join(parsed.lows[clause.first : clause.first + 2])))
 
 
 def _part(group: Sequence[Clause], parsed: ParsedText) -> RequestPart:
@@ -143,25 +142,25 @@ def _is_about_facts(clause: Clause, parsed: ParsedText) -> bool:
     return {"i", "i'm", "we", "you", "my", "your"}.isdisjoint(lows[:1]) and _COURTESIES.isdisjoint(lows)
 
 
-def _merge(groups: Sequence[list[Clause]], parsed: ParsedText, task: Task, ranker: ToolRanker) -> list[list[Clause]]:
+def _merge(groups: Sequence[list[Clause]], parsed: ParsedText, task: Task, ranker: ToolRanker) -> list[RequestPart]:
     """Merge an order into its neighbour if no tool serves it alone, or if it restates the neighbour."""
     drafts = [_part(group, parsed) for group in groups]
     variants = [ranker.rank(ParsedText(one.text, task.now), task) for one in drafts] if len(drafts) > 1 else []
-    merged, earlier = [groups[0]], variants[0] if variants else []
+    parts, earlier = [drafts[0]], variants[0] if variants else []
     for group, draft, later in zip(groups[1:], drafts[1:], variants[1:], strict=True):
         if draft.condition or _are_separate(earlier, later):
-            merged.append(group)
+            parts.append(draft)
             earlier = later
         else:
-            merged[-1] = [*merged[-1], *group]
+            joint = ", " if parsed.low(group[0].first - 1) in (",", ";") else " "
+            text = parsed.between(group[0].first, group[-1].last).rstrip(", ")
+            parts[-1] = replace(parts[-1], text=parts[-1].text + joint + text)
             earlier = max(earlier, later, key=lambda ranked: max(one.score for one in ranked))
-    return merged
+    return parts
 
 
 def _are_separate(earlier: Sequence[ToolFit], later: Sequence[ToolFit]) -> bool:
     if later[0].is_full and earlier[0].suits:
-        return True
-    if earlier[0].name_overlap == later[0].name_overlap == 1 and earlier[0].tool != later[0].tool:
         return True
     one, other = (max(ranked, key=lambda each: each.score) for ranked in (earlier, later))
     # `Send jo 20 dollars. Could we keep it private?` sets an option of the first call.

@@ -77,7 +77,8 @@ def _starts(parsed: ParsedText, openers: frozenset[str]) -> Iterator[int]:
             initial = before == "." and len(parsed.word(index - 2).text) == 1 and parsed.word(index - 2).text.isupper()
             # In "the diff and log of the branch", log is a noun. So is build in "stop build 7 and build 9".
             verb = head in openers and opening.split()[1:2] not in (["of"], ["is"], ["="], [":"])
-            verb &= not (said[0] in lexicon.VERBS and said[0] != head and said[1:2] == [head])
+            numbers = [*said[2:3], *opening.split()[1:2]]
+            verb &= not (said[1:2] == [head] and len(numbers) == 2 and all(map(str.isdecimal, numbers)))
             verb |= bool(_HAN.match(word.text)) and bool(set(opening.split()[:4]) & lexicon.VERBS)
             if (
                 (before in _STOPS and not initial)

@@ -42,7 +42,7 @@ _ACTIONS = """
     scan probe sweep nmap
     search find grep hunt query look_for
     get lookup look_up check fetch retrieve show list read view display print cat ls tail enrich
-    get pull_up inspect investigate research describe diff compare
+    get pull_up browse inspect investigate research describe diff compare
     calculate compute determine estimate sum multiply divide subtract
 """
 _THINGS = """
