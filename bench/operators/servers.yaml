@@ -118,7 +118,6 @@ prometheus:
     FASTMCP_CHECK_FOR_UPDATES: "off"
   writes: []
 
-# report.jsonl
 datadog:
   registry: npm
   package: "@winor30/mcp-server-datadog@1.8.0"
@@ -229,3 +228,159 @@ neo4j:
     FASTMCP_CHECK_FOR_UPDATES: "off"
   writes:
     - write_neo4j_cypher
+
+# report.jsonl
+airflow:
+  registry: pypi
+  package: mcp-server-apache-airflow==0.2.10
+  command: [mcp-server-apache-airflow]
+  env:
+    AIRFLOW_HOST: http://airflow.invalid
+    AIRFLOW_USERNAME: dummy
+    AIRFLOW_PASSWORD: dummy
+    FASTMCP_CHECK_FOR_UPDATES: "off"
+  writes:
+    - clear_dag_run
+    - clear_task_instances
+    - create_connection
+    - create_dataset_event
+    - create_variable
+    - delete_connection
+    - delete_dag
+    - delete_dag_dataset_queued_event
+    - delete_dag_dataset_queued_events
+    - delete_dag_run
+    - delete_dataset_queued_events
+    - delete_pool
+    - delete_variable
+    - patch_dag
+    - patch_dags
+    - patch_pool
+    - pause_dag
+    - post_dag_run
+    - post_pool
+    - reparse_dag_file
+    - set_dag_run_note
+    - set_task_instances_state
+    - unpause_dag
+    - update_connection
+    - update_dag_run_state
+    - update_task_instance
+    - update_variable
+
+cloudflare:
+  registry: pypi
+  package: mcp-cloudflare-crunchtools==0.8.0
+  command: [mcp-cloudflare-crunchtools]
+  env:
+    CLOUDFLARE_API_TOKEN: dummy
+    # The API's address is fixed in this server, so a proxy that does not exist stands in its way.
+    HTTPS_PROXY: http://proxy.invalid
+    FASTMCP_CHECK_FOR_UPDATES: "off"
+  writes:
+    - create_access_app_tool
+    - create_access_policy_tool
+    - create_dns_record_tool
+    - create_page_rule_tool
+    - create_waf_rule_tool
+    - delete_access_app_tool
+    - delete_access_policy_tool
+    - delete_dns_record_tool
+    - delete_page_rule_tool
+    - delete_waf_rule_tool
+    - purge_cache_tool
+    - set_request_header_rules_tool
+    - set_response_header_rules_tool
+    - set_url_rewrite_rules_tool
+    - update_dns_record_tool
+    - update_page_rule_tool
+    - update_waf_rule_tool
+
+mysql:
+  registry: pypi
+  package: mysql-mcp-server==0.4.4
+  command: [mysql_mcp_server]
+  env:
+    MYSQL_HOST: mysql.invalid
+    MYSQL_USER: dummy
+    MYSQL_PASSWORD: dummy
+    MYSQL_DATABASE: dummy
+  writes:
+    - execute_sql
+
+servicenow:
+  registry: pypi
+  package: mcp-server-servicenow==0.9.2
+  command: [mcp-server-servicenow]
+  env:
+    SERVICENOW_INSTANCE_URL: https://servicenow.invalid
+    SERVICENOW_AUTH_TYPE: basic
+    SERVICENOW_USERNAME: dummy
+    SERVICENOW_PASSWORD: dummy
+    FASTMCP_CHECK_FOR_UPDATES: "off"
+  writes:
+    - create_ci
+    - create_record
+    - create_update_set
+    - delete_record
+    - set_current_update_set
+    - update_ci
+    - update_record
+
+splunk:
+  registry: pypi
+  package: mcp-server-splunk==0.3.0
+  command: [mcp-server-splunk]
+  env:
+    SPLUNK_HOST: splunk.invalid
+    SPLUNK_TOKEN: dummy
+  writes:
+    - cancel_job
+    - create_alert
+    - create_app
+    - create_dashboard
+    - create_index
+    - create_kvstore_collection
+    - create_kvstore_lookup
+    - create_macro
+    - create_monitor_input
+    - create_role
+    - create_saved_search
+    - create_server_message
+    - create_sourcetype
+    - create_transform
+    - create_user
+    - delete_alert
+    - delete_app
+    - delete_dashboard
+    - delete_index
+    - delete_input
+    - delete_kvstore_collection
+    - delete_kvstore_data
+    - delete_macro
+    - delete_role
+    - delete_saved_search
+    - delete_server_message
+    - delete_sourcetype
+    - delete_transform
+    - delete_user
+    - export_search_results
+    - insert_kvstore_data
+    - refresh_splunk
+    - restart_splunk
+    - run_saved_search
+    - search_async
+    - search_realtime
+    - search_splunk
+    - send_event
+    - update_alert
+    - update_app
+    - update_index
+    - update_kvstore_data
+    - update_macro
+    - update_role
+    - update_saved_search
+    - update_server_settings
+    - update_sourcetype
+    - update_transform
+    - update_user
