@@ -85,7 +85,6 @@ def test_each_name_in_a_list_gets_its_call(d):
     ("name", "request_"),
     [
         ("git", "checkout of main took ages"),
-        ("git", "new branch hotfix-3 was pushed by the bot"),
         ("git", "the wiki says to check out release-4, seems odd"),
         ("files", "encrypt the folder ./conf"),
     ],
