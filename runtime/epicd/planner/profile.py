@@ -34,6 +34,7 @@ class ToolProfile:
         self.name = " ".join(self.words)
         self.purpose = _PARAMETERS.split(tool.description[:400])[0]  # without the list of parameters
         self.name_stems = stems(self.name) - VAGUE
+        self._is_declared_to_change = tool.destructive or tool.read_only is False
         self.is_deprecated = "deprecated" in self.purpose.lower()
 
     @cached_property
@@ -56,7 +57,7 @@ class ToolProfile:
     @cached_property
     def changes(self) -> bool:
         """True unless something says that the tool only reads. A drastic name overrides the server's annotation."""
-        if self._tool.destructive or self._tool.read_only is False:
+        if self._is_declared_to_change:
             return True
         verbs, opening = [low for low in self.words if low in _CHANGING_VERBS], "".join(self._opening[:1])
         is_said_to_read = light_stem(opening) in _READING_VERBS and opening not in _EITHER
@@ -73,13 +74,12 @@ class ToolProfile:
 
     @property
     def is_known_to_change(self) -> bool:
-        is_declared = self._tool.destructive or self._tool.read_only is False
-        return is_declared or (not self.may_only_read and not self._has_only_reading_verbs)
+        return self._is_declared_to_change or (not self.may_only_read and not self._has_only_reading_verbs)
 
     @property
     def may_only_read(self) -> bool:
         """True for `export_users`: its call is doubted as a change, but its result may still be rows to query."""
-        return not (self._tool.destructive or self._tool.read_only is False or (self.changes and self.actions))
+        return not (self._is_declared_to_change or (self.changes and self.actions))
 
     @property
     def seems_to_read(self) -> bool:
